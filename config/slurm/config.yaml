@@ -1,0 +1,14 @@
+# Snakemake's settings for `--profile slurm`. Account, partition and the like belong in the
+# `cluster:` block of config/config.yaml.
+executor: slurm
+jobs: 50 # in the queue at once
+keep-going: true
+latency-wait: 60
+
+# One job at a time goes to sbatch, so that the queue has the planned order. The plugin itself
+# submits no faster.
+scheduler: greedy
+max-jobs-per-timespan: 1/3s
+
+# The wait between two status queries starts here, and grows to 3 minutes while no job ends.
+slurm-init-seconds-before-status-checks: 10

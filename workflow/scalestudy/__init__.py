@@ -1,0 +1,17 @@
+"""Scaling studies of any program. The names here are what a study folder's Snakefile uses."""
+
+from pathlib import Path
+from typing import Any
+
+__version__ = "0.1.0"
+__all__ = ["RULES", "__version__", "configure"]
+
+RULES = str(Path(__file__).parent / "rules" / "main.smk")
+
+
+def configure(workflow: Any, configfile: str) -> dict[str, Any]:
+    """Plan the studies in `configfile`, and return the config of the module `RULES`."""
+    # Imported late: this package is also loaded once a rank, where start-up time counts.
+    from scalestudy.driver.snakemake_glue import connect
+
+    return {"wiring": connect(workflow, Path(configfile))}

@@ -1,0 +1,1 @@
+"""Joins the stages for Snakemake and for the command line."""

@@ -1,0 +1,96 @@
+"""What `scalestudy plan` and `scalestudy status` print."""
+
+import itertools
+from collections.abc import Iterator
+
+from rich.table import Table
+
+from scalestudy.driver.summary import counts, point_label
+from scalestudy.driver.survey import Survey
+from scalestudy.readers.runs import RunState
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.records import Spec
+
+
+def plan_listing(survey: Survey) -> Iterator[str | Table]:
+    to_measure = survey.to_measure
+    for study, states in _studies(survey):
+        yield _heading(study, states)
+        if study.table:
+            continue
+        table = _table("point", "to run", "nodes", "replicas", "threads", "GPUs", "time limit", "")
+        skipped, open_ids = [], set(to_measure)
+        for label, group in itertools.groupby(states, key=lambda state: point_label(study, state)):
+            runs = [state.run for state in group]
+            if runs[0].skipped:
+                skipped.append(f"  {label}: skipped: {runs[0].skipped}")
+            elif job := survey.plan.jobs.get(runs[0].run_id):
+                shape, limit = job.spec.shape, job.spec.request.time_s
+                table.add_row(
+                    label,
+                    f"{sum(run.run_id in open_ids for run in runs)} of {len(runs)}",
+                    *map(str, (shape.nodes, shape.replicas, shape.threads, shape.gpus)),
+                    f"{limit:g} s" if limit else "none",
+                    "oversubscribed" if shape.shared_cores else "",
+                )
+        yield from [table] if table.rows else []
+        yield from skipped
+    specs = [survey.plan.jobs[run_id].spec for run_id in to_measure]
+    yield f"\n{len(specs)} runs to measure on {survey.site.system.name}. {_cost(specs, survey)}"
+
+
+def _cost(specs: list[Spec], survey: Survey) -> str:
+    core_hours = gpu_hours = 0.0
+    for spec in specs:
+        shape, request = spec.shape, spec.request
+        cores, gpus = shape.cores_per_node, shape.gpus_per_node
+        if request.exclusive:  # the whole node is charged
+            partitions = (request.partition or survey.site.system.default_partition or "").split(
+                ","
+            )
+            kinds = [kind for kind in survey.site.system.nodes if kind.partition in partitions]
+            cores = max([cores, *(kind.cores for kind in kinds)])
+            gpus = max([gpus, *(sum(kind.gpus.values()) for kind in kinds)])
+        hours = shape.nodes * (request.time_s or 0) / 3600
+        core_hours, gpu_hours = core_hours + cores * hours, gpu_hours + gpus * hours
+    if unlimited := sum(spec.request.time_s is None for spec in specs):
+        return f"Their core-hours and GPU-hours have no bound: {unlimited} lack resources.time."
+    return f"At most {core_hours:,.2f} core-hours and {gpu_hours:,.2f} GPU-hours."
+
+
+def status_listing(survey: Survey) -> Iterator[str | Table]:
+    for study, states in _studies(survey):
+        yield _heading(study, states)
+        table = _table("point", "run", "status", study.metric.unit, "")
+        for state in states:
+            changed = survey.what_changed_since(state)
+            job_id = survey.in_queue.get(state.run.run_id)
+            details = [
+                state.cause,
+                f"stale: {', '.join(changed)} changed" if changed else None,
+                f"Slurm job {job_id}" if job_id else None,
+                *(state.record.notes if state.record else []),
+            ]
+            table.add_row(
+                point_label(study, state),
+                str(state.run.repetition),
+                state.status,
+                f"{state.value:.6g}" if state.value else "",
+                "; ".join(filter(None, details)),
+            )
+        yield from [table] if table.rows else []
+
+
+def _studies(survey: Survey) -> Iterator[tuple[StudyPlan, list[RunState]]]:
+    return ((study, survey.states[name]) for name, study in survey.plan.studies.items())
+
+
+def _heading(study: StudyPlan, states: list[RunState]) -> str:
+    return f"\n{study.name}: " + (f"read from {study.table}" if study.table else counts(states))
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=None, padding=(0, 0, 0, 2))
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    return table

@@ -1,0 +1,78 @@
+"""Record the runs that were killed before they could record themselves."""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+
+import psutil
+
+from scalestudy.driver import slurm
+from scalestudy.driver.systems import Site
+from scalestudy.measure.failure import slurm_killed_it_for_memory
+from scalestudy.study import store
+from scalestudy.study.records import Claim, Ending, Record
+
+_ENDINGS: dict[str | None, Ending] = {
+    None: "cancelled",
+    "CANCELLED": "cancelled",
+    "PREEMPTED": "cancelled",
+    "DEADLINE": "cancelled",
+    "TIMEOUT": "timeout",
+    "OUT_OF_MEMORY": "out_of_memory",
+    "NODE_FAIL": "node_failed",
+    "BOOT_FAIL": "node_failed",
+    "FAILED": "failed",
+}
+
+
+def record_lost_runs(run_ids: Iterable[str], site: Site) -> None:
+    folders = {run_id: store.RunFolder(run_id) for run_id in run_ids}
+    claimed = {
+        i: run for i, run in folders.items() if run.claim.exists() and not run.record.exists()
+    }
+    if not claimed or (site.system.cluster and not site.slurm_is_reachable):
+        return
+    for run_id, run in claimed.items():
+        try:
+            claim = store.read(run.claim, Claim)
+        except FileNotFoundError:  # it has just finished
+            continue
+        except store.DamagedFileError:  # the machine went down as it began
+            run.claim.unlink()
+            continue
+        ending = (
+            _slurm_ending(claim.slurm_job_id, run) if claim.slurm_job_id else _local_ending(claim)
+        )
+        if ending and not run.record.exists():
+            record = Record(
+                run_id=run_id,
+                status=ending[0],
+                cause=ending[1],
+                started_at=claim.started_at,
+                slurm_job_id=claim.slurm_job_id,
+            )
+            store.write(run.record, record)
+            run.claim.unlink(missing_ok=True)
+
+
+def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | None:
+    state = slurm.job_state(job_id)
+    if state not in _ENDINGS:
+        return None
+    if state == "FAILED" and slurm_killed_it_for_memory(run.launcher_log):
+        state = "OUT_OF_MEMORY"
+    return _ENDINGS[state], f"Slurm job {job_id} " + (f"ended as {state}" if state else "is gone")
+
+
+def _local_ending(claim: Claim) -> tuple[Ending, str] | None:
+    try:
+        # Process ids are used again; one that was born after the claim is another process.
+        process = psutil.Process(claim.pid)
+        alive = (
+            claim.host == os.uname().nodename
+            and process.status() != psutil.STATUS_ZOMBIE
+            and process.create_time() < datetime.fromisoformat(claim.started_at).timestamp() + 2
+        )
+    except psutil.NoSuchProcess:
+        alive = False
+    return None if alive else ("cancelled", f"its process on {claim.host} was killed")

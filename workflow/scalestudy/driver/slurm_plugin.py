@@ -1,0 +1,66 @@
+"""All that we know of snakemake-executor-plugin-slurm 2.6, quirks included."""
+
+import logging
+import math
+import re
+import shlex
+
+from scalestudy.study.errors import InputError
+from scalestudy.study.records import Request, Spec
+
+_COMMENT = re.compile(r"rule_measure_wildcards_(\S+)")
+
+
+def resources(spec: Spec) -> dict[str, int | str | None]:
+    """A job of exactly the run's shape. None leaves an option to the site's default."""
+    shape, request = spec.shape, spec.request
+    # Oversubscribed, the job holds each node's cores as one task, and srun overcommits them.
+    tasks_per_node = 1 if shape.shared_cores else shape.replicas_per_node
+    options = [f"--ntasks-per-node={tasks_per_node}", "--threads-per-core=1"]
+    if shape.gpus:
+        # Not the `gres` resource: that refuses a type with a hyphen, and turns `tasks` into
+        # --ntasks-per-gpu.
+        gpu_type = f"{request.gpu_type}:" if request.gpu_type else ""
+        options.append(f"--gpus-per-node={gpu_type}{shape.gpus_per_node}")
+    if request.exclusive:
+        options.append("--exclusive")
+    return {
+        # Present, so the job is not wrapped in `srun -n1`; empty, since a one-task MPI job is
+        # refused. Every run, the baseline too, is thereby launched by our own srun.
+        "mpi": "",
+        "nodes": shape.nodes,
+        "tasks": tasks_per_node * shape.nodes,
+        "cpus_per_task": shape.shared_cores or shape.threads,  # `threads:` is capped silently
+        "mem_mb": request.mem_mib,  # handed to --mem as it is, which reads mebibytes
+        "runtime": request.time_s and math.ceil(request.time_s / 60),
+        "slurm_account": request.account,
+        "slurm_partition": request.partition,
+        "qos": request.qos,
+        "constraint": request.constraint,
+        "slurm_extra": shlex.join([*options, *request.sbatch]),
+    }
+
+
+def run_id_of(job_comment: str) -> str | None:
+    match = _COMMENT.fullmatch(job_comment)
+    return match[1] if match else None
+
+
+def check_requests(requests: list[Request]) -> None:
+    """The plugin makes these checks in a thread that drops their errors, and then hangs."""
+    from snakemake_executor_plugin_slurm.accounts import test_account
+    from snakemake_executor_plugin_slurm.validation import get_forbidden_slurm_options
+    from snakemake_interface_common.exceptions import WorkflowError
+
+    for options in {request.sbatch for request in requests}:
+        for pattern, what in get_forbidden_slurm_options().items():
+            if found := re.search(pattern, f"{shlex.join(options)} "):
+                raise InputError(
+                    f"cluster.sbatch: {found[0].strip(' =')} sets the {what}, which is "
+                    "set for you; use parameters and resources instead"
+                )
+    for account in {request.account for request in requests if request.account}:
+        try:
+            test_account(account, logging.getLogger(__name__))
+        except WorkflowError as error:
+            raise InputError(f"cluster.account: {error}") from None

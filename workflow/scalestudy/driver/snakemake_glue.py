@@ -1,0 +1,118 @@
+"""All that we know of Snakemake's insides: how it was called, and its hooks."""
+
+import contextlib
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from snakemake.cli import parse_args
+from snakemake_interface_common.exceptions import WorkflowError
+
+from scalestudy.driver import slurm, stages, summary
+from scalestudy.driver.planning import prepare
+from scalestudy.driver.survey import Survey, take_survey
+from scalestudy.driver.wiring import PlannedWiring, Wiring
+from scalestudy.measure.provenance import git_commit
+from scalestudy.study import store
+from scalestudy.study.errors import InputError
+
+
+def connect(workflow: Any, configfile: Path) -> Wiring:
+    if not workflow.is_main_process:
+        return Wiring()
+    arguments = _arguments()
+    settings = workflow.config_settings
+    try:
+        prepared = prepare(
+            settings.configfiles,
+            settings.config,
+            through_slurm=arguments.executor == "slurm",
+            cores=arguments.cores or arguments.jobs,
+            default=configfile,
+        )
+    except InputError as error:
+        raise WorkflowError(str(error)) from None
+    # Snakemake would pass --configfile on to the jobs, which fail if it is half edited by then.
+    settings.configfiles = []
+    _say([*summary.about_site(prepared.survey.site), *prepared.warnings])
+    hooks = _Hooks(workflow, prepared.survey)
+    workflow.onstart(hooks.start)
+    workflow.onsuccess(hooks.succeed)
+    workflow.onerror(hooks.salvage)
+    return PlannedWiring(prepared.survey, workflow.resource_settings.cores or 1)
+
+
+def _arguments() -> Any:
+    """The executor is not set until after the Snakefile is read, nor at all in a dry run.
+
+    The profile cannot tell us through `config:` either: the user's own --config replaces that.
+    """
+    with contextlib.redirect_stderr(io.StringIO()):
+        arguments = parse_args(sys.argv[1:])[1]
+    if arguments.executor not in (None, "local", "slurm", "dryrun", "touch"):
+        raise WorkflowError(f"scalestudy runs locally or through Slurm, not {arguments.executor}")
+    if arguments.no_hooks:
+        raise WorkflowError("scalestudy freezes each run's spec in a hook; leave out --no-hooks")
+    return arguments
+
+
+def _say(lines: list[str]) -> None:
+    if lines:
+        print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+class _Hooks:
+    def __init__(self, workflow: Any, survey: Survey) -> None:
+        self._workflow, self._survey = workflow, survey
+        self._run_ids: list[str] = []
+
+    def start(self, _log: Any) -> None:
+        """Called under Snakemake's lock and never in a dry run: the first change to results/."""
+        plan, site = self._survey.plan, self._survey.site
+        if self._workflow.touch:
+            return
+        jobs = self._workflow.dag.needrun_jobs()
+        self._run_ids = [job.wildcards.run for job in jobs if job.rule.name == "measure"]
+        if site.can_measure and plan.jobs:
+            store.write(store.SYSTEM, site.system)
+        commit = git_commit(Path.cwd()) if self._run_ids else None
+        interrupted = {
+            state.run.run_id
+            for states in self._survey.states.values()
+            for state in states
+            if state.record
+        }
+        for run_id in self._run_ids:
+            if run_id in interrupted:
+                store.set_aside(run_id)
+            folder = store.RunFolder(run_id)
+            if not folder.record.exists():
+                store.write(folder.spec, replace(plan.jobs[run_id].spec, git_commit=commit))
+
+    def succeed(self, _log: Any) -> None:
+        survey, studies = self._look_again(), self._studies()
+        _say(summary.closing_lines(survey, studies))
+        if problem := summary.problem(survey, studies):
+            raise WorkflowError(problem)
+
+    def salvage(self, _log: Any) -> None:
+        """Snakemake analyses nothing behind a job that Slurm refused or killed, so we do."""
+        survey = self._look_again()
+        # After Ctrl-C the plugin still submits the jobs that it had begun to.
+        if stragglers := [survey.in_queue[i] for i in self._run_ids if i in survey.in_queue]:
+            slurm.cancel(stragglers)
+            survey = self._look_again()
+        if self._run_ids:
+            for name in self._studies():
+                for stage in ("inventory", "collect", "analyse", "draw"):
+                    stages.run_stage(stage, survey.plan.studies[name])
+            _say(summary.closing_lines(survey, self._studies()))
+
+    def _look_again(self) -> Survey:
+        return take_survey(self._survey.plan, self._survey.site)
+
+    def _studies(self) -> list[str]:
+        asked_for = {job.wildcards.get("study") for job in self._workflow.dag.jobs}
+        return [name for name in self._survey.plan.studies if name in asked_for]

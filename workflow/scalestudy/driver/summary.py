@@ -1,0 +1,104 @@
+"""What an invocation says about its studies, in words."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from scalestudy.driver.survey import Survey
+from scalestudy.driver.systems import Site
+from scalestudy.readers.runs import RunState
+from scalestudy.study import store, sweep
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.records import FAILURES, INTERRUPTIONS
+from scalestudy.study.tables import SCALING_TABLE
+
+_MOST_LINES = 8  # of one kind, for one study
+
+
+def about_site(site: Site) -> list[str]:
+    if site.can_measure:
+        return []
+    return [
+        f"These results were measured on the Slurm cluster {site.system.cluster}, so they are only "
+        "analysed here and nothing is measured. Use --profile slurm to measure there, or "
+        "--config system=local to measure on this machine."
+    ]
+
+
+def point_label(study: StudyPlan, state: RunState) -> str:
+    return sweep.label({name: state.run.parameters[name] for name in (*study.series, study.scale)})
+
+
+def counts(states: list[RunState]) -> str:
+    return ", ".join(f"{n} {status}" for status, n in Counter(s.status for s in states).items())
+
+
+def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
+    lines = []
+    for name in studies:
+        study, states = survey.plan.studies[name], survey.states[name]
+        lines += ["", f"{name}: {counts(states) or study.table} -> {study.folder}"]
+        for kind in (_results(study), _setbacks(study, states), _doubts(survey, states)):
+            found = list(dict.fromkeys(kind))
+            more = [f"and {len(found) - _MOST_LINES} more"] if len(found) > _MOST_LINES else []
+            lines += [f"  {line}" for line in found[:_MOST_LINES] + more]
+    return [*lines, ""]
+
+
+def problem(survey: Survey, studies: list[str], *, while_running: bool = False) -> str | None:
+    """Why the exit status is not 0."""
+    states = {state.run.run_id: state for name in studies for state in survey.states[name]}
+    if failed := {
+        s.run.run_id for name in studies for s in survey.states[name] if s.status in FAILURES
+    }:
+        return (
+            f"{len(failed)} of {len(states)} runs failed. `scalestudy retry` lets them run again."
+        )
+    if any(state.status in INTERRUPTIONS for state in states.values()):
+        return "Some runs were interrupted. The next invocation that measures runs them again."
+    under_way = any(i in survey.in_queue or s.status == "running" for i, s in states.items())
+    if under_way and survey.site.can_measure and not while_running:
+        return "Runs of an earlier invocation are still under way. Run this again when they end."
+    return None
+
+
+def _results(study: StudyPlan) -> Iterator[str]:
+    if study.scaling == "size" or not study.scaling_csv.exists():
+        return
+    try:
+        rows = SCALING_TABLE.read(study.scaling_csv, study.parameters)
+    except KeyError:  # of an earlier config, and not among this invocation's targets
+        return
+    last_of_series = {tuple(row.parameters[name] for name in study.series): row for row in rows}
+    for row in rows if study.scaling == "compare" else last_of_series.values():
+        cells = row.cells
+        if row.parameters[study.scale] == cells["baseline"]:
+            continue
+        where = " ".join(f"{name}={row.parameters[name]}" for name in (*study.series, study.scale))
+        line = f"{where}: speedup {float(cells['speedup']):.2f}"
+        if cells["speedup_low"]:
+            line += f" ({float(cells['speedup_low']):.2f} to {float(cells['speedup_high']):.2f})"
+        line += f" over {study.scale}={cells['baseline']}"
+        yield line + (f", efficiency {float(cells['efficiency']):.0%}" if cells["ideal"] else "")
+
+
+def _setbacks(study: StudyPlan, states: list[RunState]) -> Iterator[str]:
+    for state in sorted(states, key=lambda state: state.status == "skipped"):
+        if state.cause:
+            where = (
+                "" if state.status == "skipped" else f" ({store.RunFolder(state.run.run_id).path})"
+            )
+            yield f"{point_label(study, state)}: {state.status}: {state.cause}{where}"
+
+
+def _doubts(survey: Survey, states: list[RunState]) -> Iterator[str]:
+    records = [state.record for state in states if state.record and state.status == "ok"]
+    for note, count in Counter(note for record in records for note in record.notes).items():
+        yield f"note on {count} of {len(records)} runs: {note}"
+    ranks = [rank for record in records for rank in record.ranks]
+    for models in ({r.cpu_model for r in ranks}, {m for r in ranks for m in r.gpu_models}):
+        if len(known := sorted(filter(None, models))) > 1:
+            yield f"note: measured on different hardware: {'; '.join(known)}"
+    stale = [changed for state in states if (changed := survey.what_changed_since(state))]
+    if stale:
+        changes = ", ".join(dict.fromkeys(name for changed in stale for name in changed))
+        yield f"{len(stale)} stale ({changes} changed); `scalestudy retry --stale` measures again"

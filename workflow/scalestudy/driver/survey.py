@@ -1,0 +1,64 @@
+"""The plan beside what is on disk and in the queue: what is done, and what is to do."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from scalestudy.driver import slurm, slurm_plugin
+from scalestudy.driver.lost_runs import record_lost_runs
+from scalestudy.driver.systems import Site
+from scalestudy.readers.runs import RunState, read_run
+from scalestudy.study import digests
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.plan import Plan
+from scalestudy.study.records import INTERRUPTIONS
+
+
+@dataclass(frozen=True)
+class Survey:
+    plan: Plan
+    site: Site
+    states: dict[str, list[RunState]]  # by study
+    in_queue: dict[str, str]  # run id: Slurm job id
+
+    @property
+    def to_measure(self) -> list[str]:
+        """In the order of running. A job that an earlier invocation left is not submitted twice."""
+        open_ids = {
+            state.run.run_id
+            for states in self.states.values()
+            for state in states
+            if state.status in ("pending", *INTERRUPTIONS)
+        }
+        return [i for i in self.plan.jobs if i in open_ids and i not in self.in_queue]
+
+    def what_changed_since(self, state: RunState) -> list[str]:
+        """Not empty if the run is stale."""
+        record, job = state.record, self.plan.jobs.get(state.run.run_id)
+        if record is None or job is None or state.status != "ok":
+            return []
+        software = [n for n, now in job.spec.software.items() if record.versions.get(n, now) != now]
+        # A program that is not on this machine is unknown, not changed.
+        programs = [p for p, then in record.programs.items() if _digest(p) not in (then, None)]
+        return software + programs
+
+
+def take_survey(plan: Plan, site: Site) -> Survey:
+    # The queue first: a job that ends in between is then seen in one place or in both.
+    jobs = slurm.live_jobs() if plan.jobs and site.slurm_is_reachable else []
+    in_queue = {run_id: job for job, comment in jobs if (run_id := slurm_plugin.run_id_of(comment))}
+    record_lost_runs(plan.jobs, site)
+    states = {name: _states(study) for name, study in plan.studies.items()}
+    return Survey(plan, site, states, in_queue)
+
+
+def _states(study: StudyPlan) -> list[RunState]:
+    return [read_run(run, study.metric) for run in study.runs]
+
+
+@cache
+def _digest(program: str) -> str | None:
+    try:
+        return digests.of_file(Path(program))
+    except OSError:
+        return None

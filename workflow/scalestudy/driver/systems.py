@@ -1,0 +1,57 @@
+"""Which system an invocation is about."""
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+
+from scalestudy.driver import slurm
+from scalestudy.measure import hardware
+from scalestudy.study import store
+from scalestudy.study.config import Config
+from scalestudy.study.errors import InputError
+from scalestudy.study.records import NodeKind, System
+
+
+@dataclass(frozen=True)
+class Site:
+    system: System
+    can_measure: bool  # False: a cluster's results, opened without Slurm
+
+    @property
+    def slurm_is_reachable(self) -> bool:
+        if self.system.cluster is None:
+            return False
+        if self.can_measure:
+            return True
+        try:
+            return bool(shutil.which("scontrol")) and slurm.cluster_name() == self.system.cluster
+        except slurm.SlurmError:
+            return False
+
+
+def choose_site(config: Config, *, through_slurm: bool, cores: int | None) -> Site:
+    if through_slurm:
+        if config.system:
+            raise InputError(
+                "system: local cannot go with the Slurm profile; leave one of them out"
+            )
+        return Site(slurm.describe_cluster(), can_measure=True)
+    if not config.system and store.SYSTEM.exists():
+        try:
+            remembered = store.read(store.SYSTEM, System)
+        except store.DamagedFileError as error:
+            raise InputError(
+                f"{error}; --profile slurm or --config system=local rewrites it"
+            ) from None
+        if remembered.cluster:
+            return Site(remembered, can_measure=False)
+    return Site(_this_machine(cores), can_measure=True)
+
+
+def _this_machine(most_cores: int | None) -> System:
+    if sys.platform != "linux":
+        raise InputError("measuring needs Linux; a cluster's results can be analysed anywhere")
+    cores = len(hardware.own_cpus())
+    gpus = len(hardware.visible_gpus(os.environ))
+    return System(nodes=[NodeKind(cores=min(cores, most_cores or cores), gpus={"": gpus})])

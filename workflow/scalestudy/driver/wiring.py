@@ -1,0 +1,113 @@
+"""What the rules need to know: files, wildcards, order and resources."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from scalestudy.driver import slurm_plugin, workfiles
+from scalestudy.driver.build_environment import is_built
+from scalestudy.driver.survey import Survey
+from scalestudy.study import identity, store
+from scalestudy.study.environments import Environment
+from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, StudyPlan
+from scalestudy.study.plan import Job
+from scalestudy.study.records import Spec
+
+
+class Wiring:
+    """As it is inside a Slurm job, which knows its frozen spec.json and never reads the config."""
+
+    python = sys.executable
+    run_pattern = identity.ID_PATTERN
+    scalings = tuple(FIGURES)
+    through_slurm = True
+    run_threads = 1
+
+    def __init__(self) -> None:
+        self.studies: dict[str, StudyPlan] = {}
+        self.outlines: dict[str, str] = {}
+        self.open_runs: dict[str, list[str]] = {}  # by study
+        self.environments: dict[str, Environment] = {}  # those still to build, by name
+
+    def job(self, run_id: str) -> Job:
+        return Job(store.read(store.RunFolder(run_id).spec, Spec), environment=None)
+
+    def priority(self, wildcards: Any) -> int:
+        return 0
+
+    @property
+    def targets(self) -> list[str]:
+        files = [
+            [study.runs_csv, study.scaling_csv, *study.figures] for study in self.studies.values()
+        ]
+        return [str(path) for paths in files for path in paths]
+
+    def study_pattern(self, scaling: str | None = None) -> str:
+        return _any_of(n for n, study in self.studies.items() if scaling in (None, study.scaling))
+
+    @property
+    def open_study_pattern(self) -> str:
+        return _any_of(self.open_runs)
+
+    def figure_files(self, scaling: Any) -> list[str]:
+        folder = f"{store.STUDIES}/{{study}}/figures"
+        return [f"{folder}/{name}.{kind}" for name in FIGURES[scaling] for kind in FIGURE_FORMATS]
+
+    def outline(self, wildcards: Any) -> str:
+        return self.outlines[wildcards.study]
+
+    def run_markers(self, wildcards: Any) -> list[str]:
+        return [workfiles.RUN_MARKER.format(run=i) for i in self.open_runs[wildcards.study]]
+
+    def environment_marker(self, wildcards: Any) -> list[str]:
+        environment = self.job(wildcards.run).environment
+        if environment is None or environment.name not in self.environments:
+            return []
+        return [workfiles.ENVIRONMENT_MARKER.format(environment=environment.name)]
+
+    @property
+    def run_resources(self) -> dict[str, Callable[[Any], Any]]:
+        def getter(name: str) -> Callable[[Any], Any]:
+            return lambda wildcards: slurm_plugin.resources(self.job(wildcards.run).spec)[name]
+
+        names = slurm_plugin.resources(Spec(run_id="", command="")) if self.through_slurm else {}
+        return {name: getter(name) for name in names}
+
+
+class PlannedWiring(Wiring):
+    """As it is in the process that the user started."""
+
+    def __init__(self, survey: Survey, cores: int) -> None:
+        super().__init__()
+        self._jobs = survey.plan.jobs
+        self.studies = survey.plan.studies
+        self.through_slurm = survey.site.system.cluster is not None
+        # A local run claims all of Snakemake's cores, so that no other job starts beside it.
+        self.run_threads = 1 if self.through_slurm else cores
+        to_measure = survey.to_measure if survey.site.can_measure else []
+        self._priorities = {
+            run_id: len(to_measure) - turn for turn, run_id in enumerate(to_measure)
+        }
+        for name, study in self.studies.items():
+            self.outlines[name] = str(workfiles.freeze_outline(study))
+            workfiles.update_inventory(study)
+            if run_ids := [run.run_id for run in study.runs if run.run_id in self._priorities]:
+                self.open_runs[name] = run_ids
+                workfiles.announce_open_runs(study, run_ids)
+        for environment in {self._jobs[run_id].environment for run_id in to_measure}:
+            if environment and not is_built(Path(environment.folder)):
+                self.environments[environment.name] = environment
+                marker = workfiles.ENVIRONMENT_MARKER.format(environment=environment.name)
+                Path(marker).unlink(missing_ok=True)
+
+    def job(self, run_id: str) -> Job:
+        return self._jobs[run_id]
+
+    def priority(self, wildcards: Any) -> int:
+        return self._priorities[wildcards.run]
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return "|".join(map(re.escape, names)) or "(?!)"

@@ -1,0 +1,68 @@
+"""The files through which Snakemake sees our state. All of them can be deleted at any time.
+
+No measurement is a rule's output, so nothing that Snakemake does can rerun or delete one. A run's
+job makes a marker instead, and is asked for only while the run is open. A study's inventory
+changes whenever its tables would; it is content that decides, never Snakemake's own metadata.
+"""
+
+import time
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+import scalestudy
+from scalestudy.study import digests, store
+from scalestudy.study.outline import StudyPlan
+
+WORK = Path(".snakemake/scalestudy")
+RUN_MARKER = f"{WORK}/runs/{{run}}"
+ENVIRONMENT_MARKER = f"{WORK}/envs/{{environment}}"
+INVENTORY = f"{WORK}/inventories/{{study}}"
+OPEN_RUNS = f"{WORK}/open/{{study}}"
+LOGS = f"{WORK}/logs"
+
+
+def freeze_outline(study: StudyPlan) -> Path:
+    """Named by its content, so a dry run of an edited config cannot change what a job reads."""
+    path = WORK / "outlines" / f"{digests.of_data(msgspec.to_builtins(study))}.json"
+    if not path.exists():
+        store.write(path, study)
+    return path
+
+
+def update_inventory(study: StudyPlan) -> None:
+    path = Path(INVENTORY.format(study=study.name))
+    digest = digests.of_data([msgspec.to_builtins(study), *_what_the_tables_come_from(study)])
+    if not (path.exists() and path.read_text().startswith(digest)):
+        _write_with_time(path, digest)
+
+
+def announce_open_runs(study: StudyPlan, run_ids: list[str]) -> None:
+    """Snakemake makes a missing marker only when something newer asks for what lies behind it."""
+    for run_id in run_ids:
+        Path(RUN_MARKER.format(run=run_id)).unlink(missing_ok=True)
+    _write_with_time(Path(OPEN_RUNS.format(study=study.name)), f"{len(run_ids)} runs")
+
+
+def _write_with_time(path: Path, text: str) -> None:
+    # Snakemake passes over a newer file whose checksum it has seen before.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{text} {time.time_ns()}\n")
+
+
+def _what_the_tables_come_from(study: StudyPlan) -> Iterator[object]:
+    yield _code_digest()
+    if study.table:
+        yield digests.of_file(Path(study.table))
+    for run in study.runs:
+        folder = store.RunFolder(run.run_id)
+        status = folder.record.stat() if folder.record.exists() else None
+        yield (status.st_size, status.st_mtime_ns) if status else folder.claim.exists()
+
+
+@cache
+def _code_digest() -> str:
+    sources = sorted(Path(scalestudy.__file__).parent.rglob("*.py"))
+    return digests.of_data([digests.of_file(path) for path in sources])

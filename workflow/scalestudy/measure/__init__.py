@@ -1,0 +1,1 @@
+"""Launch one run and record it. Starts once a rank, so it imports nothing heavy."""

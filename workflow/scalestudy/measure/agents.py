@@ -1,0 +1,136 @@
+"""The supervisor's side of the talk with the ranks' agents (see rank.py)."""
+
+import contextlib
+import json
+import math
+import os
+import re
+import select
+import signal
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from scalestudy.measure.failure import RunFailedError, with_last_words
+from scalestudy.measure.launchers import Launcher
+from scalestudy.study.records import Spec
+from scalestudy.study.store import RunFolder
+
+_MESSAGE = re.compile(r"scalestudy (ready|done|refuse) (\d+) (.*)")
+_START_LIMIT_S = 600  # a busy cluster's prolog and file system can take minutes
+
+
+class Agents:
+    def __init__(self, spec: Spec, run: RunFolder) -> None:
+        self._spec, self._run = spec, run
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._lines: list[int] = []  # by rank, or one for all through srun
+        self._unread = b""
+        self._output, self._output_writer = os.pipe()
+
+    def start(self, launcher: Launcher, pipes: Path) -> None:
+        self._cpus = launcher.cpus
+        stdin = subprocess.DEVNULL
+        if launcher.through_srun:
+            stdin, line = os.pipe()
+            self._lines.append(line)
+        else:
+            for rank in range(self._spec.rank_count):
+                os.mkfifo(pipes / str(rank))
+                self._lines.append(os.open(pipes / str(rank), os.O_RDWR))
+        with self._run.launcher_log.open("wb") as log:
+            for command in launcher.commands:
+                # A session of its own: Ctrl-C reaches only the supervisor, which stops it in order.
+                process = subprocess.Popen(
+                    command,
+                    stdin=stdin,
+                    stdout=self._output_writer,
+                    stderr=log,
+                    start_new_session=True,
+                )
+                self._processes.append(process)
+        if launcher.through_srun:
+            os.close(stdin)
+
+    def run_together(self, port: int) -> None:
+        """Start the program on all ranks at one moment, and wait until all have ended well."""
+        too_slow = RunFailedError(f"the ranks did not start within {_START_LIMIT_S} s")
+        places = {rank: place.split() for rank, place in self._await_all(_START_LIMIT_S, too_slow)}
+        self._check_placement(Counter(node for node, _ in places.values()))
+        on_one_host = self._spec.shape.nodes == 1 or (
+            len(places) > 1 and len({host for _, host in places.values()}) == 1
+        )
+        meeting = {
+            "MASTER_ADDR": "127.0.0.1" if on_one_host else places[0][1],
+            "MASTER_PORT": str(port),
+        }
+        for rank, line in enumerate(self._lines):
+            orders = {"env": meeting, "cpus": self._cpus and self._cpus[rank]}
+            os.write(line, json.dumps(orders).encode() + b"\n")
+
+        limit = self._spec.request.time_s or math.inf
+        timeout = RunFailedError(f"ran past its time limit of {limit:g} s", "timeout")
+        for rank, exit_code in self._await_all(limit, timeout):
+            if int(exit_code):
+                who = f"rank {rank} " if self._spec.rank_count > 1 else ""
+                raise RunFailedError(
+                    with_last_words(who + _how_it_ended(int(exit_code)), self._run.rank_log(rank))
+                )
+
+    def release(self) -> None:
+        """Each agent then ends what is left of its program, and exits."""
+        while self._lines:
+            os.close(self._lines.pop())
+        deadline = time.monotonic() + 15
+        for process in self._processes:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(max(0, deadline - time.monotonic()))
+
+    def _check_placement(self, ranks_by_node: Counter[str]) -> None:
+        shape = self._spec.shape
+        if self._spec.launch != "once" and set(ranks_by_node.values()) != {shape.replicas_per_node}:
+            raise RunFailedError(
+                f"asked for {shape.replicas_per_node} ranks a node and got {dict(ranks_by_node)}"
+            )
+
+    def _await_all(self, limit_s: float, late: RunFailedError) -> Iterator[tuple[int, str]]:
+        """One message of each rank."""
+        deadline = time.monotonic() + limit_s
+        waiting = set(range(self._spec.rank_count))
+        while waiting:
+            message = _MESSAGE.search(self._next_line(deadline, late))
+            if message is None:
+                continue
+            event, rank, detail = message[1], int(message[2]), message[3]
+            if event == "refuse":
+                raise RunFailedError(detail)
+            if rank not in waiting:
+                raise RunFailedError(f"the launcher started a surplus rank {rank}")
+            waiting.remove(rank)
+            yield rank, detail
+
+    def _next_line(self, deadline: float, late: RunFailedError) -> str:
+        while b"\n" not in self._unread:
+            # Looked at before the pipe, so that an agent's last words are read first.
+            exit_codes = [p.returncode for p in self._processes if p.poll() is not None]
+            remaining = deadline - time.monotonic()
+            if select.select([self._output], [], [], max(0, min(remaining, 0.5)))[0]:
+                self._unread += os.read(self._output, 65536)
+            elif exit_codes:
+                raise RunFailedError(self._why_the_launcher_ended(exit_codes[0]))
+            elif remaining <= 0:
+                raise late
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line.decode(errors="replace")
+
+    def _why_the_launcher_ended(self, exit_code: int) -> str:
+        cause = f"the launcher {_how_it_ended(exit_code)}"
+        return with_last_words(cause, self._run.launcher_log)
+
+
+def _how_it_ended(exit_code: int) -> str:
+    if exit_code < 0:
+        return f"was killed by signal {-exit_code} ({signal.strsignal(-exit_code)})"
+    return f"exited with status {exit_code}"

@@ -1,0 +1,71 @@
+"""How a run's agents are started, and which cores they get."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from scalestudy.measure import hardware, mpi, processes
+from scalestudy.measure.failure import RunFailedError
+from scalestudy.study.records import Spec
+
+
+@dataclass(frozen=True)
+class Launcher:
+    commands: list[list[str]]
+    # By rank. None: Slurm binds the ranks.
+    cpus: list[list[int]] | None
+    # srun copies its input to every task. mpiexec does not, so local agents read a pipe each.
+    through_srun: bool = False
+
+
+def launcher_for(spec: Spec, folder: Path, pipes: Path) -> Launcher:
+    agent = [*processes.own_module("scalestudy.measure.rank"), str(folder), spec.run_id]
+    if spec.cluster is None:
+        if spec.launch == "mpi":
+            commands = [[*mpi.local_launcher(spec), *agent, "mpi", str(pipes)]]
+        else:
+            commands = [[*agent, str(rank), str(pipes)] for rank in range(spec.rank_count)]
+        return Launcher(commands, _local_cpus(spec))
+    if spec.launch == "once":
+        # In the batch step, as in a job script, so that the program can call srun itself.
+        return Launcher([[*agent, "0", str(pipes)]], _cpus_of_batch_step(spec))
+    return Launcher([[*_srun(spec), *agent, "slurm", "-"]], None, through_srun=True)
+
+
+def _cores_by_cpu() -> dict[int, str]:
+    return {cpu: hardware.physical_core(cpu) for cpu in hardware.own_cpus()}
+
+
+def _local_cpus(spec: Spec) -> list[list[int]]:
+    shape, available = spec.shape, _cores_by_cpu()
+    if len(available) < shape.cores_per_node:
+        raise RunFailedError(f"needs {shape.cores_per_node} cores and finds {len(available)}")
+    if shape.shared_cores or spec.launch == "once":
+        return hardware.divide_cpus(available, 1, shape.cores_per_node) * spec.rank_count
+    return hardware.divide_cpus(available, shape.replicas, shape.threads)
+
+
+def _cpus_of_batch_step(spec: Spec) -> list[list[int]] | None:
+    """An exclusive job has the whole node, so its point's share is ours to cut out."""
+    if not spec.request.exclusive:
+        return None
+    return hardware.divide_cpus(_cores_by_cpu(), 1, spec.shape.cores_per_node)
+
+
+def _srun(spec: Spec) -> list[str]:
+    shape = spec.shape
+    cores = ["--overcommit", "--cpu-bind=none"] if shape.shared_cores else []
+    return [
+        "srun",
+        "--job-name=payload",
+        f"--nodes={shape.nodes}",
+        f"--ntasks={shape.replicas}",
+        f"--ntasks-per-node={shape.replicas_per_node}",
+        f"--cpus-per-task={shape.shared_cores or shape.threads}",
+        "--distribution=block",
+        "--input=all",
+        "--export=ALL",
+        "--kill-on-bad-exit=1",
+        *cores,
+        *(mpi.srun_options(spec) if spec.launch == "mpi" else []),
+        *spec.request.srun,
+    ]

@@ -1,0 +1,70 @@
+"""Match the launcher to the program's MPI library.
+
+Under a launcher that it cannot talk to, every rank believes that it is alone and does the whole
+job, with no error.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from typing import Literal
+
+from scalestudy.measure.failure import RunFailedError
+from scalestudy.measure.provenance import programs_in
+from scalestudy.study.records import Spec
+
+Family = Literal["Open MPI", "MPICH"]
+_PLUGINS: dict[Family, str] = {"Open MPI": "pmix", "MPICH": "pmi2"}
+
+
+def local_launcher(spec: Spec) -> list[str]:
+    wanted = _family_of_program(spec)
+    # Debian installs both families side by side, under these names.
+    names = ["mpiexec", "mpirun", "mpiexec.openmpi", "mpiexec.mpich"]
+    launchers = [name for name in names if shutil.which(name)]
+    if not launchers:
+        raise RunFailedError("launch is mpi, but there is no mpiexec; load it in setup")
+    for launcher in launchers:
+        family = _family_of_launcher(launcher)
+        if wanted is None or family in (wanted, None):
+            # We bind the ranks and decide what fits.
+            options = ["--oversubscribe", "--bind-to", "none"] if family == "Open MPI" else []
+            return [launcher, *options, "-n", str(spec.shape.replicas)]
+    raise RunFailedError(f"the program is built with {wanted} and mpiexec is not; load it in setup")
+
+
+def srun_options(spec: Spec) -> list[str]:
+    if "SLURM_MPI_TYPE" in os.environ or any(o.startswith("--mpi") for o in spec.request.srun):
+        return []
+    default = re.search(r"^MpiDefault\s*= (\w+)", _output("scontrol", "show", "config"), re.M)
+    if default and default[1] != "none":
+        return []
+    family = _family_of_program(spec) or _family_of_launcher("mpiexec")
+    if family is None:
+        raise RunFailedError(
+            "this Slurm has no default MPI plugin; name one, as in cluster.srun: [--mpi=pmix] "
+            "(`srun --mpi=list` shows them)"
+        )
+    return [f"--mpi={_PLUGINS[family]}"]
+
+
+def _family_of_program(spec: Spec) -> Family | None:
+    libraries = _output("ldd", *map(str, programs_in(spec.command)))
+    if re.search(r"libmpi\.so\.[24]0|libopen-pal", libraries):
+        return "Open MPI"
+    return "MPICH" if re.search(r"libmpich|libmpi\.so\.12", libraries) else None
+
+
+def _family_of_launcher(launcher: str) -> Family | None:
+    version = _output(launcher, "--version")
+    if re.search("Open MPI|OpenRTE", version):
+        return "Open MPI"
+    return "MPICH" if re.search(r"HYDRA|Intel\(R\) MPI", version) else None
+
+
+def _output(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""

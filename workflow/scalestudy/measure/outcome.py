@@ -1,0 +1,43 @@
+"""What the ranks' reports say about the run as a whole."""
+
+from collections import defaultdict
+
+from scalestudy.study.records import Rank, Spec
+
+
+def _by_node(ranks: list[Rank]) -> list[list[Rank]]:
+    nodes = defaultdict(list)
+    for rank in ranks:
+        nodes[rank.node].append(rank)
+    return list(nodes.values())
+
+
+def wall_time_s(ranks: list[Rank]) -> float:
+    """All ranks start on one signal, so the longest node is the run: no clocks are compared."""
+    return max(
+        max(rank.end_s for rank in node) - min(rank.start_s for rank in node)
+        for node in _by_node(ranks)
+    )
+
+
+def notes(spec: Spec, ranks: list[Rank]) -> list[str]:
+    """Ways in which the run differed from what its point says, and which may bend the curve."""
+    shape, found = spec.shape, []
+    wanted = shape.cores_per_node if spec.launch == "once" else shape.threads
+    cpus = [[cpu for rank in node for cpu in rank.cpus] for node in _by_node(ranks)]
+    cores = [{core for rank in node for core in rank.physical_cores} for node in _by_node(ranks)]
+    if shape.shared_cores:
+        found.append("oversubscribed")
+    elif any(len(set(listed)) < len(listed) for listed in cpus):
+        found.append("ranks were not bound to cores of their own")
+    elif any(len(rank.cpus) < wanted for rank in ranks):
+        found.append("got fewer cores than it asked for")
+    elif any(len(distinct) < shape.cores_per_node for distinct in cores):
+        found.append("some of its cores were hardware threads of one physical core")
+    if 0 < shape.gpus < shape.replicas:
+        found.append("replicas shared GPUs")
+    if any(rank.omp_num_threads != str(shape.threads) for rank in ranks):
+        found.append("env overrides OMP_NUM_THREADS")
+    if any(rank.left_processes for rank in ranks):
+        found.append("left processes running, which were not timed and were ended")
+    return found

@@ -1,0 +1,53 @@
+"""Things that only one run on a machine may hold.
+
+Each is an abstract Unix socket's name: it needs no file, and the kernel frees it with its holder.
+"""
+
+import socket
+import sys
+import time
+
+from scalestudy.measure.failure import RunFailedError
+
+# Below the kernel's ephemeral range, from which any connection could take the port meanwhile.
+_PORTS = range(20000, 30000)
+
+
+def _reserve(name: str) -> socket.socket | None:
+    holder = socket.socket(socket.AF_UNIX)
+    try:
+        holder.bind(f"\0scalestudy-{name}")
+    except OSError:
+        holder.close()
+        return None
+    return holder
+
+
+def wait_for_machine() -> socket.socket:
+    """Snakemake keeps one folder's runs apart; this keeps those of several folders apart."""
+    holder = _reserve("machine")
+    if holder is None:
+        print("Waiting for a run of another study folder on this machine", file=sys.stderr)
+    while holder is None:
+        time.sleep(0.2)
+        holder = _reserve("machine")
+    return holder
+
+
+def reserve_port(start: int) -> tuple[int, socket.socket]:
+    for offset in range(len(_PORTS)):
+        port = _PORTS[(start + offset) % len(_PORTS)]
+        if holder := _reserve(f"port-{port}"):
+            if _is_free(port):
+                return port, holder
+            holder.close()
+    raise RunFailedError(f"no port is free from {_PORTS.start} to {_PORTS.stop}")
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind(("", port))  # it never listens
+        except OSError:
+            return False
+    return True

@@ -1,0 +1,155 @@
+"""Make one run from its spec.json, and record how it ended."""
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from scalestudy.measure import allocation, outcome, processes, provenance, reservations
+from scalestudy.measure.agents import Agents
+from scalestudy.measure.failure import RunFailedError, slurm_killed_it_for_memory
+from scalestudy.measure.launchers import launcher_for
+from scalestudy.measure.shell_setup import adopt_setup
+from scalestudy.study import metric, store
+from scalestudy.study.records import Claim, Rank, Record, Spec
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Snakemake sets most of these to its own thread count, which it caps at the submitting host's.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "GOTO_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+
+
+def measure(run_id: str) -> bool:
+    """False if interrupted. A run that fails and is recorded is work done: the others go on."""
+    folder = Path.cwd()
+    run = store.RunFolder(run_id, folder)
+    spec = store.read(run.spec, Spec)
+    with ExitStack() as held:
+        if spec.cluster is None:
+            held.enter_context(reservations.wait_for_machine())
+        if run.record.exists():  # the job was requeued after it had finished
+            return True
+        claim = _claim(spec, run)
+        record = _attempt(spec, run, folder, held)
+    # Slurm knows better why it ends a job, and may requeue it; the driver asks it afterwards.
+    job_id = claim.slurm_job_id
+    if job_id and record.status in ("failed", "cancelled") and allocation.is_ending(job_id):
+        return False
+    record = replace(record, started_at=claim.started_at, slurm_job_id=job_id)
+    store.write(run.record, record, durable=True)
+    run.claim.unlink(missing_ok=True)
+    if record.cause:
+        print(f"{run_id}: {record.status}: {record.cause}", file=sys.stderr)
+    return record.status != "cancelled"
+
+
+def _claim(spec: Spec, run: store.RunFolder) -> Claim:
+    claim = Claim(
+        host=os.uname().nodename,
+        pid=os.getpid(),
+        started_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        slurm_job_id=os.environ.get("SLURM_JOB_ID") if spec.cluster else None,
+    )
+    store.write(run.claim, claim)
+    for path in (run.logs, run.rank_reports):  # a requeued job finds its first attempt's
+        shutil.rmtree(path, ignore_errors=True)
+        path.mkdir(exist_ok=True)
+    return claim
+
+
+def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) -> Record:
+    record = Record(run_id=spec.run_id, status="ok", unit=spec.metric.unit, versions=spec.software)
+    processes.adopt_orphans()
+    agents = Agents(spec, run)
+    try:
+        for number in _STOP_SIGNALS:
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                signal.signal(number, _interrupt)
+        _prepare_environment(spec, run)
+        record = replace(
+            record,
+            versions=provenance.versions(spec),
+            programs=provenance.program_digests(spec, folder),
+            git_commit=provenance.git_commit(folder) or spec.git_commit,
+        )
+        port, holder = reservations.reserve_port(int(os.environ.get("SLURM_JOB_ID", os.getpid())))
+        held.enter_context(holder)
+        pipes = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="scalestudy-")))
+        agents.start(launcher_for(spec, folder, pipes), pipes)
+        agents.run_together(port)
+    except RunFailedError as failure:
+        record = replace(record, status=failure.status, cause=str(failure))
+    except OSError as error:
+        record = replace(record, status="failed", cause=f"could not be launched: {error}")
+    finally:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        agents.release()
+        processes.end_descendants()
+        processes.reap_orphans()
+    return _with_results(record, spec, run)
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    raise RunFailedError(f"interrupted by {signal.Signals(number).name}", "cancelled")
+
+
+def _prepare_environment(spec: Spec, run: store.RunFolder) -> None:
+    if spec.cluster:
+        allocation.restore_job_variables()
+    variables = dict.fromkeys(_THREAD_VARIABLES, str(spec.shape.threads)) | spec.env
+    os.environ.update(variables)
+    if spec.setup:
+        adopt_setup(spec.setup, run.setup_log, spec.request.time_s)
+        # Again: sites' modules like to set OMP_NUM_THREADS=1, which would flatten the curve.
+        os.environ.update(variables)
+    if spec.python and not spec.workload:
+        _put_first_on_path(spec.python)
+
+
+def _put_first_on_path(python: str) -> None:
+    interpreter = shutil.which(python)
+    if interpreter is None:
+        raise RunFailedError(f"python: {python} is not a program")
+    home = Path(interpreter).absolute().parent
+    os.environ["PATH"] = f"{home}{os.pathsep}{os.environ['PATH']}"
+    found = [path for name in ("python", "python3") if (path := shutil.which(name))]
+    if not any(Path(path).samefile(interpreter) for path in found):
+        raise RunFailedError(
+            f"{python} is not what python3 in {home} starts; name it in the command"
+        )
+
+
+def _with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
+    reports = [run.rank_report(rank) for rank in range(spec.rank_count)]
+    ranks = [store.read(report, Rank) for report in reports if report.exists()]
+    shutil.rmtree(run.rank_reports, ignore_errors=True)
+    record = replace(record, ranks=ranks)
+    if record.status != "ok":
+        if spec.cluster and slurm_killed_it_for_memory(run.launcher_log):
+            cause = "exceeded the job's memory; raise resources.mem"
+            return replace(record, status="out_of_memory", cause=cause)
+        return record
+    if len(ranks) < spec.rank_count:
+        cause = "some ranks' reports are missing; is the study folder shared between the nodes?"
+        return replace(record, status="failed", cause=cause)
+    wall_time_s = outcome.wall_time_s(ranks)
+    record = replace(record, wall_time_s=wall_time_s, notes=outcome.notes(spec, ranks))
+    try:
+        record = replace(record, samples=metric.read_samples(run, spec.rank_count, spec.metric))
+        return replace(record, value=metric.value_of(record.samples, wall_time_s, spec.metric))
+    except metric.MetricError as error:
+        return replace(record, status="failed", cause=str(error))

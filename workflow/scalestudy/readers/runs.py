@@ -1,0 +1,43 @@
+"""Where a planned run stands, from its folder."""
+
+from dataclasses import dataclass
+
+from scalestudy.study import metric, store
+from scalestudy.study.outline import PlannedRun
+from scalestudy.study.records import Metric, Record, Spec, Status
+
+
+@dataclass(frozen=True)
+class RunState:
+    run: PlannedRun
+    status: Status
+    cause: str | None = None
+    value: float | None = None
+    record: Record | None = None
+
+
+def read_run(run: PlannedRun, wanted: Metric) -> RunState:
+    folder = store.RunFolder(run.run_id)
+    if not folder.record.exists():
+        if run.skipped:
+            return RunState(run, "skipped", run.skipped)
+        return RunState(run, "running" if folder.claim.exists() else "pending")
+    try:
+        record = store.read(folder.record, Record)
+        if record.wall_time_s is None:
+            return RunState(run, record.status, record.cause, record=record)
+        spec = store.read(folder.spec, Spec)
+    except (store.DamagedFileError, FileNotFoundError) as error:
+        return RunState(run, "failed", str(error))
+    if spec.metric == wanted:
+        return RunState(run, record.status, record.cause, record.value, record)
+    # The metric is no part of a run's id: a corrected one is applied to the output that was kept.
+    try:
+        samples = record.samples
+        if wanted.pattern != spec.metric.pattern or not samples:
+            samples = metric.read_samples(folder, spec.rank_count, wanted)
+        return RunState(
+            run, "ok", None, metric.value_of(samples, record.wall_time_s, wanted), record
+        )
+    except metric.MetricError as error:
+        return RunState(run, "failed", str(error), record=record)

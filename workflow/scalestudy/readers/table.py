@@ -1,0 +1,185 @@
+"""Measurements made elsewhere, as CSV."""
+
+import csv
+import io
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from scalestudy.study.errors import InputError, suggest
+from scalestudy.study.outline import StudyPlan
+
+_SEPARATORS = ",;\t|"
+_MAX_BYTES = 100 * 2**20
+_HEADER_WITHIN_LINES = 100
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_COULD_BE_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_NAMES_A_REPETITION = re.compile(r"rep|run|trial|seed|iter|date|time|id$")
+
+Line = tuple[int, list[str]]  # its number in the file, and its cells
+
+
+@dataclass(frozen=True)
+class Measurement:
+    line: int
+    parameters: dict[str, str]
+    value: float
+
+
+@dataclass(frozen=True)
+class ImportedTable:
+    measurements: list[Measurement]
+    # Columns that the study does not name, but that seem to tell its "repetitions" apart.
+    possible_series: list[str]
+
+
+def read_table(study: StudyPlan) -> ImportedTable:
+    assert study.table and study.column
+    path = Path(study.table)
+    keys = dict.fromkeys(study.series, "series")
+    keys |= {study.scale: "scale", study.column: "metric.column"}
+    separator, header, lines = _find_table(study.name, path, keys)
+    columns = {name: _column(path, header, lines, name) for name in keys}
+
+    def numbers(name: str) -> list[float]:
+        return _numbers(path, name, columns[name], separator)
+
+    texts = {name: _labels(path, name, columns[name]) for name in study.parameters}
+    if study.scaling != "compare":
+        texts[study.scale] = [f"{number:.15g}" for number in numbers(study.scale)]
+    measurements = [
+        Measurement(lines[index][0], {name: texts[name][index] for name in texts}, value)
+        for index, value in enumerate(numbers(study.column))
+    ]
+    named = set(map(_folded, keys))
+    others = {name: index for index, name in enumerate(header) if _folded(name) not in named}
+    possible_series = [
+        name
+        for name, index in others.items()
+        if not _NAMES_A_REPETITION.search(name.lower())
+        and _splits_points(measurements, [_cell(cells, index) for _, cells in lines])
+    ]
+    return ImportedTable(measurements, possible_series)
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.lower().split())
+
+
+def _cell(cells: list[str], index: int) -> str:
+    return cells[index] if index < len(cells) else ""
+
+
+def _text_of(study_name: str, path: Path) -> str:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, the limit for a table")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from None
+    except OSError as error:
+        raise InputError(
+            f"studies.{study_name}.table: {path}: {error.strerror}; paths start at the study folder"
+        ) from None
+
+
+def _lines(path: Path, text: str, separator: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}") from None
+
+
+def _find_table(
+    study_name: str, path: Path, keys: dict[str, str]
+) -> tuple[str, list[str], list[Line]]:
+    """The header is the first line that names every column we need, under any separator."""
+    text, wanted = _text_of(study_name, path), set(map(_folded, keys))
+    best: tuple[int, int, list[str]] = (0, 0, [])
+    for separator in _SEPARATORS:
+        lines = _lines(path, text, separator)
+        for _, (_, header) in zip(range(_HEADER_WITHIN_LINES), lines, strict=False):
+            found = wanted & set(map(_folded, header))
+            if found == wanted:
+                return separator, header, _body(path, header, lines)
+            if (len(found), len(header)) > best[:2]:
+                best = (len(found), len(header), header)
+    missing = next(name for name in keys if _folded(name) not in map(_folded, best[2]))
+    raise InputError(
+        f'studies.{study_name}.{keys[missing]}: {path} has no column "{missing}"; '
+        f"{suggest(missing, best[2])}"
+    )
+
+
+def _body(path: Path, header: list[str], lines: Iterator[Line]) -> list[Line]:
+    body = [(number, cells) for number, cells in lines if cells != header]
+    for number, cells in body:
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} cells under {len(header)} column names; "
+                "is there a comma inside a number?"
+            )
+    if not body:
+        raise InputError(f"{path} has a header and no measurements")
+    return body
+
+
+def _column(path: Path, header: list[str], lines: list[Line], name: str) -> dict[int, str]:
+    indices = [index for index, title in enumerate(header) if _folded(title) == _folded(name)]
+    if len(indices) > 1:
+        raise InputError(f'{path} has {len(indices)} columns named "{name}"; rename all but one')
+    return {number: _cell(cells, indices[0]) for number, cells in lines}
+
+
+def _labels(path: Path, name: str, cells: dict[int, str]) -> list[str]:
+    spellings: dict[str, str] = {}
+    for line, cell in cells.items():
+        if not cell:
+            raise InputError(f"{path}, line {line}: {name} is empty; fill it in or remove the row")
+        if (first := spellings.setdefault(_folded(cell), cell)) != cell:
+            raise InputError(
+                f'{path}, line {line}: {name} is "{cell}" here and "{first}" above; '
+                "spell them alike, or clearly apart"
+            )
+    return list(cells.values())
+
+
+def _numbers(path: Path, name: str, cells: dict[int, str], separator: str) -> list[float]:
+    """1,234 and 1.234 are read only where the rest of the column or file shows what they mean."""
+    certain_marks = {
+        mark
+        for cell in cells.values()
+        for mark in ".,"
+        if mark in cell and not _COULD_BE_GROUPED.fullmatch(cell)
+    }
+    # Decimal commas go with semicolons, so elsewhere a point is taken for a decimal point.
+    marks = certain_marks or (set() if separator == ";" else {"."})
+    numbers = []
+    for line, cell in cells.items():
+        fault = None
+        if not _NUMBER.fullmatch(cell):
+            fault = "which is not a plain number; remove the row, the unit or the digit grouping"
+        elif any(mark in cell and marks != {mark} for mark in ".,"):
+            fault = "where the mark may be a decimal mark or group thousands; save it without "
+            fault += "grouping, with commas between the columns and decimal points"
+        elif not 0 < float(cell.replace(",", ".")) < math.inf:
+            fault = "and must be above zero; remove the row"
+        if fault:
+            raise InputError(f'{path}, line {line}: {name} is "{cell}", {fault}')
+        numbers.append(float(cell.replace(",", ".")))
+    return numbers
+
+
+def _splits_points(measurements: list[Measurement], cells: list[str]) -> bool:
+    """Whether every point has the same several values in this column."""
+    by_point = defaultdict(set)
+    for measurement, cell in zip(measurements, cells, strict=True):
+        by_point[tuple(measurement.parameters.values())].add(cell)
+    return len(by_point) > 1 and len(set.intersection(*by_point.values())) > 1

@@ -1,0 +1,1 @@
+"""What a study is: its config, sweep, run specs and stored formats. Imports no other stage."""

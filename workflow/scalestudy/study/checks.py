@@ -1,0 +1,146 @@
+"""Rules that span several keys of a study."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from scalestudy.study import placeholders
+from scalestudy.study.catalog import WORKLOADS
+from scalestudy.study.config import Study
+from scalestudy.study.errors import InputError, suggest
+from scalestudy.study.placeholders import SHAPE_NAMES, as_text
+from scalestudy.study.sweep import names_in_formulas
+
+_SOURCES = ("workload", "command", "table")
+_TABLE_KEYS = {"table", "scale", "scaling", "series", "metric", "plot"}
+
+Fault = tuple[str, str]  # a key below the study, and what is wrong with it
+
+
+def check_study(where: str, study: Study) -> None:
+    sources = [key for key in _SOURCES if getattr(study, key)]
+    if len(sources) != 1:
+        found = " and ".join(sources) or "none"
+        raise InputError(f"{where}: needs exactly one of workload, command and table; has {found}")
+    faults = [
+        *(_table_faults(study) if study.table else _run_faults(study)),
+        *_metric_faults(study),
+    ]
+    if faults:
+        raise InputError("\n".join(f"{where}.{key}: {message}" for key, message in faults))
+
+
+def program_templates(study: Study) -> dict[str, str]:
+    """By key, the texts through which a parameter can reach the program."""
+    texts = {key: getattr(study, key) for key in ("command", "wrapper", "setup", "python")}
+    texts |= {f"env.{name}": as_text(value) for name, value in study.env.items()}
+    return {key: text for key, text in texts.items() if text}
+
+
+def names_in(templates: dict[str, str]) -> set[str]:
+    return {name for text in templates.values() for name in placeholders.names_in(text)}
+
+
+def request_templates(study: Study) -> dict[str, str]:
+    return {
+        f"{block}.{key}": " ".join(value) if isinstance(value, list) else str(value)
+        for block in ("resources", "cluster")
+        for key, value in getattr(study, block).model_dump(exclude_none=True).items()
+    }
+
+
+def _table_faults(study: Study) -> Iterator[Fault]:
+    for key in sorted(study.model_fields_set - _TABLE_KEYS):
+        yield key, "has no meaning for a table, where nothing is run; remove it"
+    if not (study.metric and study.metric.column):
+        yield "metric.column", "is required: the table's column that holds the measurements"
+        return
+    columns = [study.scale, *study.series, study.metric.column]
+    if len({column.lower() for column in columns}) < len(columns):
+        yield "series", "scale, series and metric.column must all name different columns"
+
+
+def _run_faults(study: Study) -> Iterator[Fault]:
+    declared = [*study.parameters, *study.derived]
+    if study.series:
+        yield "series", "is for tables; here every other list under parameters makes series"
+    yield from _scale_faults(study)
+    for name, values in study.parameters.items():
+        text, count = Counter(map(as_text, values)).most_common(1)[0]
+        if count > 1:
+            yield f"parameters.{name}", f"lists {text} twice; use repetitions to repeat a point"
+        if name in study.derived:
+            yield f"derived.{name}", "is also under parameters; keep one"
+    for name in declared:
+        if name.lower() in (*SHAPE_NAMES, "replica") and name not in SHAPE_NAMES:
+            advice = suggest(name, SHAPE_NAMES)
+            yield f"parameters.{name}", f"would not shape the job under this name; {advice}"
+    templates = program_templates(study) | request_templates(study)
+    for key, template in templates.items():
+        try:
+            placeholders.check(template, declared)
+        except ValueError as error:
+            yield key, str(error)
+    if study.workload:
+        yield from _workload_faults(study, study.workload, names_in(templates))
+    elif "gpus" in declared and "replicas" not in declared and study.launch is None:
+        yield (
+            "launch",
+            "is required with gpus and no replicas: each or mpi start a process a GPU, "
+            "once starts one process with them all",
+        )
+
+
+def _scale_faults(study: Study) -> Iterator[Fault]:
+    if study.scale in study.derived:
+        yield "scale", f'"{study.scale}" is derived; list it under parameters and derive the others'
+    elif study.scale not in study.parameters:
+        yield (
+            "scale",
+            f'"{study.scale}" is not a parameter; {suggest(study.scale, study.parameters)}',
+        )
+    elif study.scaling != "compare":
+        values = study.parameters[study.scale]
+        wrong = [v for v in values if isinstance(v, bool | str | list) or v <= 0]
+        if wrong:
+            yield (
+                f"parameters.{study.scale}",
+                f"{study.scaling} scaling needs a list of numbers above zero, such as [1, 2, 4], "
+                f'not "{as_text(wrong[0])}"; for other values use scaling: compare',
+            )
+        elif len(set(map(as_text, values))) == len(values) > len(set(map(float, values))):  # type: ignore[arg-type]
+            yield f"parameters.{study.scale}", "lists one number in two spellings; keep one"
+
+
+def _workload_faults(study: Study, workload: str, in_templates: set[str]) -> Iterator[Fault]:
+    known = [*SHAPE_NAMES, *WORKLOADS[workload].parameters.model_fields]
+    used = in_templates | names_in_formulas(study)
+    for block in ("parameters", "derived"):
+        for name in getattr(study, block):
+            if name not in known and name not in used:
+                yield f"{block}.{name}", f"{workload} has no such parameter; {suggest(name, known)}"
+    if study.metric:
+        yield "metric", f"{workload} reports its own metric; remove it"
+    if study.launch not in (None, "each"):
+        yield "launch", f"{workload} is always started once a replica; remove it"
+
+
+def _metric_faults(study: Study) -> Iterator[Fault]:
+    metric = study.metric
+    if metric is None or study.workload:
+        return
+    if metric.kind == "throughput" and metric.unit is None:
+        yield "metric.unit", "is required for a throughput: words/s, say"
+    if study.table:
+        for key in sorted(metric.model_fields_set & {"pattern", "warmup", "ranks"}):
+            yield f"metric.{key}", "has no meaning for a table; remove it"
+    elif metric.column:
+        yield "metric.column", "is for tables; a command's metric is found by pattern"
+    elif metric.pattern:
+        try:
+            if re.compile(metric.pattern).groups != 1:
+                yield "metric.pattern", "needs exactly one group, the number: 'Time: ([0-9.]+)s'"
+        except re.error as error:
+            yield "metric.pattern", f"is not a regular expression: {error}"
+    elif metric.kind != "time" or metric.unit not in (None, "s") or metric.warmup or metric.ranks:
+        yield "metric.pattern", "is required; without it the metric is wall time, in s"

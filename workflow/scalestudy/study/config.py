@@ -1,0 +1,163 @@
+"""The config's keys. These models are the one source of validation and of the JSON Schema."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    StringConstraints,
+)
+
+from scalestudy.study.records import Launch, Scalar, Scaling, Value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_Text = Annotated[str, StringConstraints(min_length=1, pattern=r"^[^\x00]*$")]
+_Texts = Annotated[list[_Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+_Sweep = Annotated[
+    list[Value],
+    Field(min_length=1),
+    BeforeValidator(_as_list, json_schema_input_type=Scalar | list[Value]),
+]
+NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
+STUDY_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+_Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+_StudyName = Annotated[str, StringConstraints(pattern=STUDY_NAME_PATTERN)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Resources(Section):
+    """What a run asks for besides its shape. Texts may hold `{parameter}`."""
+
+    time: str | int | float | None = None
+    """Time limit of a run: 90s, 10m, 1h30m, 1:30:00 or 2-12. A bare number is minutes."""
+    mem: str | int | None = None
+    """Memory of a node: 500M or 4G."""
+    account: _Text | None = None
+    """Slurm account to charge."""
+    partition: _Text | None = None
+    """Slurm partition."""
+    qos: _Text | None = None
+    """Slurm quality of service."""
+    constraint: _Text | None = None
+    """Node features, as for sbatch --constraint."""
+    exclusive: bool | str | None = None
+    """Share no node with another job."""
+    gpu_type: _Text | None = None
+    """GPU type, as Slurm names it: a100."""
+
+
+class Cluster(Resources):
+    """Read under Slurm only."""
+
+    cores_per_node: PositiveInt | None = None
+    """The most cores that a run takes of one node. Default: what sinfo reports."""
+    gpus_per_node: NonNegativeInt | None = None
+    """The most GPUs that a run takes of one node. Default: what sinfo reports."""
+    sbatch: _Texts | None = None
+    """Further sbatch options."""
+    srun: _Texts | None = None
+    """Further srun options."""
+
+
+class MetricSettings(Section):
+    """What is measured."""
+
+    kind: Annotated[Literal["time", "throughput"], _AnyCase]
+    """Less time is better; more throughput, that of the whole job, is better."""
+    unit: _Text | None = None
+    """Shown in tables and figures. Default for a time: s."""
+    pattern: _Text | None = None
+    """Regular expression with one group, the number, matched against each line of output."""
+    warmup: NonNegativeInt = 0
+    """How many of a rank's first matches to drop."""
+    ranks: Annotated[Literal["first", "sum", "max"] | None, _AnyCase] = None
+    """How the values combine when several ranks print one."""
+    column: _Text | None = None
+    """The table's column that holds the metric."""
+
+
+class Plot(Section):
+    """Wording of the figures."""
+
+    title: str | None = None
+    """Title above each figure. Default: none."""
+    x_label: str | None = None
+    """Label of the x axis. Default: the scaled parameter's name."""
+
+
+class Study(Section):
+    """One sweep. It has exactly one of workload, command and table."""
+
+    workload: Annotated[Literal["nmt-torch"] | None, _AnyCase] = None
+    """A built-in workload."""
+    command: _Text | None = None
+    """Any program, run by bash in the study folder. `{parameter}` is replaced, and quoted."""
+    table: _Text | None = None
+    """A CSV file of measurements made elsewhere. Repeated rows are repetitions."""
+    scale: _Text
+    """The parameter on the x axis."""
+    scaling: Annotated[Scaling, _AnyCase]
+    """weak: work grows with scale. strong: work is fixed. size: no speedup. compare: bars."""
+    parameters: dict[_Name, _Sweep] = {}
+    """A list is swept. replicas, threads, gpus and nodes shape the job."""
+    derived: dict[_Name, _Text] = {}
+    """Parameters computed by arithmetic on others."""
+    series: _Texts = []
+    """The table's columns that tell its series apart."""
+    metric: MetricSettings | None = None
+    """What is measured. Default for a command: wall time."""
+    repetitions: PositiveInt = 3
+    """Runs of each point."""
+    launch: Annotated[Launch | None, _AnyCase] = None
+    """each (default): the command once a replica. once: once in all. mpi: by the MPI launcher."""
+    oversubscribe: bool = False
+    """Run points that need more cores than there are, instead of skipping them."""
+    setup: _Text | None = None
+    """Shell lines run once before the command, and not timed."""
+    env: dict[_Name, Scalar] = {}
+    """Environment variables."""
+    wrapper: _Text | None = None
+    """Goes before the command: a container, say."""
+    python: _Text | None = None
+    """An interpreter to use instead of the environment built from envs/."""
+    sources: _Texts = []
+    """Files, folders or globs whose contents decide the result: a change measures again."""
+    resources: Resources = Resources()
+    """Time, memory and kind of node."""
+    cluster: Cluster = Cluster()
+    """Overrides keys of the top-level cluster block."""
+    plot: Plot = Plot()
+    """Wording of the figures."""
+
+
+class Config(Section):
+    """A scalestudy config."""
+
+    studies: dict[_StudyName, Study] = Field(min_length=1)
+    """The studies, by name."""
+    cluster: Cluster = Cluster()
+    """Read under Slurm only."""
+    seed: int = 0
+    """Decides the order of the runs."""
+    smoke: bool = False
+    """Run only each study's smallest point, once. Usually given as --config smoke=true."""
+    system: Annotated[Literal["local"] | None, _AnyCase] = None
+    """Measure here although the results are a cluster's. Usually given as --config system=local."""

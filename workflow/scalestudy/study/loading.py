@@ -1,0 +1,176 @@
+"""From YAML files to a checked Config, with errors in the user's terms."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+
+from scalestudy.study import config as models
+from scalestudy.study.checks import check_study
+from scalestudy.study.errors import InputError, suggest
+
+DEFAULT_CONFIG = Path("config/config.yaml")
+
+_NOT_IN_THIS_VERSION = ("profile", "profiles", "predict", "exclude")
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "cluster": models.Cluster,
+    "resources": models.Resources,
+    "metric": models.MetricSettings,
+    "plot": models.Plot,
+}
+_PATTERN_ADVICE = {
+    models.NAME_PATTERN: "a name has letters, digits and _, and does not start with a digit",
+    models.STUDY_NAME_PATTERN: "a study's name has up to 100 letters, digits, _, . and -",
+}
+
+
+class _Constructor(SafeConstructor):
+    """YAML 1.2, so `no` and `1:30:00` are text. So are dates here, and `1e6` is a whole number."""
+
+    def construct_number(self, node: Any) -> float:
+        number: float = self.construct_yaml_float(node)
+        is_count = "e" in node.value.lower() and number.is_integer() and abs(number) < 2**53
+        return int(number) if is_count else number
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.construct_number)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.construct_yaml_str)
+
+
+def load_config(
+    files: Sequence[Path] = (),
+    overrides: Mapping[str, Any] | None = None,
+    default: Path = DEFAULT_CONFIG,
+) -> models.Config:
+    """`files` replace the default config's studies, and borrow its cluster if they have none."""
+    content: dict[str, Any] = {}
+    for path in files or [default]:
+        content = _merged(content, _read(path))
+    if files and "cluster" not in content and default.exists():
+        content["cluster"] = _read(default).get("cluster")
+    content = _without_empty_keys(_merged(content, overrides or {}))
+    try:
+        config = models.Config.model_validate(content)
+    except ValidationError as error:
+        raise InputError(_describe_all(error, content)) from None
+    for name, study in config.studies.items():
+        check_study(f"studies.{name}", study)
+    return config
+
+
+def _read(path: Path) -> dict[str, Any]:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        content = yaml.load(path.read_bytes())
+    except FileNotFoundError:
+        raise InputError(
+            f"{path} does not exist; work in a study folder (`scalestudy init DIR` makes one)"
+        ) from None
+    except MarkedYAMLError as error:
+        problem = str(error.problem)
+        if isinstance(error, DuplicateKeyError):
+            problem = problem.partition(" with value")[0] + "; keep one"
+        elif "\\t" in problem:
+            problem = "a tab; indent with spaces"
+        elif "escape" in problem:
+            problem += "; put text with backslashes in single quotes"
+        else:
+            problem += '; check the indentation, and quote text that has ": " or starts with {'
+        raise InputError(f"{path}, line {error.problem_mark.line + 1}: {problem}") from None
+    except (YAMLError, OSError, RecursionError) as error:
+        raise InputError(f"{path} cannot be read as UTF-8 YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} has no studies; it needs a `studies:` block")
+    return content
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_blocks = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_blocks else value
+    return merged
+
+
+def _without_empty_keys(content: dict[str, Any]) -> dict[str, Any]:
+    """A block whose lines are all commented out is as good as absent."""
+
+    def filled(block: Any) -> Any:
+        if not isinstance(block, dict):
+            return block
+        return {key: value for key, value in block.items() if value is not None}
+
+    result: dict[str, Any] = filled(content)
+    if isinstance(studies := result.get("studies"), dict):
+        result["studies"] = {name: filled(study) for name, study in studies.items()}
+    return result
+
+
+def _describe_all(error: ValidationError, content: dict[str, Any]) -> str:
+    messages: dict[str, str] = {}
+    for detail in error.errors(include_url=False):
+        # Pydantic gives an error for each member of a union; one a key is enough.
+        messages.setdefault(_key(detail, content), describe(detail))
+    return "\n".join(f"{key}: {message}" for key, message in list(messages.items())[:20])
+
+
+def _key(detail: ErrorDetails, content: Any) -> str:
+    steps = []
+    for step in detail["loc"]:
+        if not isinstance(content, dict):
+            break
+        if step in content or detail["type"] == "missing":
+            steps.append(str(step))
+            content = content.get(step)
+    return ".".join(steps)
+
+
+def describe(detail: ErrorDetails) -> str:
+    location, found, context = detail["loc"], detail["input"], detail.get("ctx", {})
+    match detail["type"]:
+        case "extra_forbidden":
+            return _unknown_key(location)
+        case "missing":
+            return f"is required. {_section(location).model_fields[str(location[-1])].description}"
+        case "literal_error" if isinstance(found, str):
+            choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            return f'"{found}" is not known; {suggest(found, choices)}'
+        case "string_pattern_mismatch":
+            return _PATTERN_ADVICE.get(context["pattern"], "has a NUL character; remove it")
+        case "too_short" | "string_too_short":
+            return "is empty; give it a value"
+        case "model_type" | "dict_type":
+            return "should be a block of `key: value` lines"
+    if location[2:3] in (("parameters",), ("env",)) and len(location) > 3:
+        lists = ", or a list of them" if location[2] == "parameters" else ""
+        return f"should be a finite number, a text, true or false{lists}; quote text with braces"
+    message = detail["msg"].replace("Input should", "should").partition(", unable to")[0]
+    if isinstance(found, dict):
+        return f"{message}; quote text that starts with {{"
+    return f"{message}, not {'a list' if isinstance(found, list) else repr(found)[:80]}"
+
+
+def _section(location: tuple[int | str, ...]) -> type[BaseModel]:
+    if len(location) == 1:
+        return models.Config
+    if location[0] == "studies" and len(location) == 3:
+        return models.Study
+    return _SECTIONS[str(location[-2])]
+
+
+def _unknown_key(location: tuple[int | str, ...]) -> str:
+    key, section = str(location[-1]), _section(location)
+    if section is models.Study:
+        if key in _NOT_IN_THIS_VERSION:
+            return "is not available in this version of scalestudy; remove it"
+        if key in models.Resources.model_fields:
+            return "belongs under resources"
+    if section is not models.Config and key in ("replicas", "threads", "gpus", "nodes"):
+        return "belongs under the study's parameters"
+    return f"unknown key; {suggest(key, section.model_fields)}"

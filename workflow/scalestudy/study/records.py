@@ -1,0 +1,165 @@
+"""The formats of spec.json, run.json and system.json.
+
+Users keep these files for years: add fields only with a default, and never change the meaning
+of one without raising FORMAT_VERSION and migrating.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+FORMAT_VERSION = 1
+
+Scalar = bool | int | float | str
+Value = Scalar | list[Scalar]
+Parameters = dict[str, Value]
+Launch = Literal["each", "once", "mpi"]
+Scaling = Literal["weak", "strong", "size", "compare"]
+Ending = Literal["ok", "failed", "timeout", "out_of_memory", "cancelled", "node_failed"]
+Status = Ending | Literal["skipped", "pending", "running"]
+
+# Endings that would probably repeat, so they stand until `scalestudy retry`.
+FAILURES = ("failed", "timeout", "out_of_memory")
+# Endings that say nothing about the program, so the next invocation runs it again.
+INTERRUPTIONS = ("cancelled", "node_failed")
+
+
+class Metric(Struct, frozen=True, kw_only=True):
+    kind: Literal["time", "throughput"] = "time"
+    unit: str = "s"
+    pattern: str | None = None  # None: wall time
+    warmup: int = 0
+    ranks: Literal["first", "sum", "max"] | None = None
+
+
+class Shape(Struct, frozen=True, kw_only=True):
+    replicas: int = 1
+    threads: int = 1
+    gpus: int = 0
+    nodes: int = 1
+    # Set when oversubscribed: how many cores a node's replicas have between them.
+    shared_cores: int | None = None
+
+    @property
+    def replicas_per_node(self) -> int:
+        return self.replicas // self.nodes
+
+    @property
+    def gpus_per_node(self) -> int:
+        return self.gpus // self.nodes
+
+    @property
+    def cores_per_node(self) -> int:
+        return self.shared_cores or self.replicas_per_node * self.threads
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """What is asked of Slurm besides the shape. A local run has only `time_s`."""
+
+    time_s: float | None = None
+    mem_mib: int | None = None
+    account: str | None = None
+    partition: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
+    exclusive: bool = False
+    gpu_type: str | None = None
+    sbatch: tuple[str, ...] = ()
+    srun: tuple[str, ...] = ()
+
+
+class Spec(Struct, frozen=True, kw_only=True):
+    """All that a job needs to make one run."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    cluster: str | None = None  # None: local
+    parameters: Parameters = field(default_factory=dict)
+    repetition: int = 1
+    workload: str | None = None
+    command: str
+    launch: Launch = "each"
+    env: dict[str, str] = field(default_factory=dict)
+    setup: str | None = None
+    python: str | None = None
+    shape: Shape = Shape()
+    request: Request = Request()
+    metric: Metric = Metric()
+    # Our part in the result (version, pins, built-in workload). A change makes the run stale.
+    software: dict[str, str] = field(default_factory=dict)
+    git_commit: str | None = None  # on submission, for nodes that have no git
+
+    @property
+    def rank_count(self) -> int:
+        return 1 if self.launch == "once" else self.shape.replicas
+
+
+class Claim(Struct, frozen=True, kw_only=True):
+    """Who is making a run. It stands until the record does, so a killed run leaves it behind."""
+
+    host: str
+    pid: int
+    started_at: str
+    slurm_job_id: str | None = None
+
+
+class Rank(Struct, frozen=True, kw_only=True):
+    """What one process really got, and how it ended."""
+
+    rank: int
+    host: str
+    node: str  # Slurm's name for the host
+    cpus: list[int]
+    physical_cores: list[str]  # of `cpus`, in their order; hardware threads repeat a core
+    cpu_model: str | None
+    omp_num_threads: str | None
+    gpus: list[str]
+    gpu_models: list[str | None]
+    gpu_driver: str | None
+    start_s: float  # on the host's monotonic clock
+    end_s: float
+    exit_code: int  # negative: killed by that signal
+    left_processes: int
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """How a run ended. Written once, last."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    status: Ending
+    cause: str | None = None
+    value: float | None = None
+    unit: str | None = None
+    # Set when every rank ended well, even if no metric was found: the logs can be read again.
+    wall_time_s: float | None = None
+    samples: list[list[float]] = field(default_factory=list)  # by rank, with the warm-up
+    ranks: list[Rank] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    started_at: str | None = None
+    slurm_job_id: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    programs: dict[str, str] = field(default_factory=dict)  # path: SHA-256
+    git_commit: str | None = None
+
+
+class NodeKind(Struct, frozen=True, kw_only=True):
+    cores: int
+    gpus: dict[str, int] = field(default_factory=dict)  # by type; "" where the site names none
+    mem_mib: int | None = None
+    partition: str | None = None
+    features: tuple[str, ...] = ()
+    count: int = 1
+
+
+class System(Struct, frozen=True, kw_only=True):
+    """Where runs are made. Stored, so that results can be analysed away from it."""
+
+    format_version: int = FORMAT_VERSION
+    cluster: str | None = None  # None: local
+    default_partition: str | None = None
+    nodes: list[NodeKind]
+
+    @property
+    def name(self) -> str:
+        return self.cluster or "local"

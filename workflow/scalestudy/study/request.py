@@ -1,0 +1,69 @@
+"""A point's time, memory and kind of node, from `resources` and the `cluster` blocks."""
+
+import shlex
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from scalestudy.study.config import Cluster, Study
+from scalestudy.study.errors import InputError
+from scalestudy.study.placeholders import as_text, fill
+from scalestudy.study.quantities import parse_memory, parse_time
+from scalestudy.study.records import Parameters, Request
+
+T = TypeVar("T")
+
+
+class Settings:
+    """The value of each key for one study, and the block that it came from."""
+
+    def __init__(self, where: str, study: Study, cluster: Cluster, *, slurm: bool) -> None:
+        blocks = {"cluster": cluster, f"{where}.cluster": study.cluster} if slurm else {}
+        self._slurm = slurm
+        self._values: dict[str, Any] = {}
+        self._blocks: dict[str, str] = {}
+        for block, section in (blocks | {f"{where}.resources": study.resources}).items():
+            for key, value in section.model_dump(exclude_none=True).items():
+                self._values[key], self._blocks[key] = value, block
+        self.cores_per_node: int | None = self._values.get("cores_per_node")
+        self.gpus_per_node: int | None = self._values.get("gpus_per_node")
+
+    def key(self, name: str) -> str:
+        return f"{self._blocks.get(name, 'cluster')}.{name}"
+
+    def request(self, point: Parameters) -> Request:
+        def parsed(name: str, parse: Callable[[str], T]) -> T | None:
+            if name not in self._values:
+                return None
+            try:
+                return parse(fill(as_text(self._values[name]), point))
+            except ValueError as error:
+                raise InputError(f"{self.key(name)}: {error}") from None
+
+        request = Request(
+            time_s=parsed("time", parse_time),
+            mem_mib=parsed("mem", parse_memory),
+            account=parsed("account", str),
+            partition=parsed("partition", str),
+            qos=parsed("qos", str),
+            constraint=parsed("constraint", str),
+            exclusive=bool(parsed("exclusive", _parse_flag)),
+            gpu_type=parsed("gpu_type", str) if point.get("gpus") else None,
+            sbatch=self._options("sbatch", point),
+            srun=self._options("srun", point),
+        )
+        return request if self._slurm else Request(time_s=request.time_s)
+
+    def _options(self, name: str, point: Parameters) -> tuple[str, ...]:
+        try:
+            words = [word for line in self._values.get(name, []) for word in shlex.split(line)]
+        except ValueError as error:
+            raise InputError(f"{self.key(name)}: {error}") from None
+        if words and not words[0].startswith("-"):
+            raise InputError(f'{self.key(name)}: "{words[0]}" is not an option; start it with --')
+        return tuple(fill(word, point) for word in words)
+
+
+def _parse_flag(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError(f'should be true or false, not "{text}"')
+    return text.lower() in ("true", "yes", "on")

@@ -1,0 +1,78 @@
+"""Where results lie, relative to the study folder, and how they are read and written."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from scalestudy.study.errors import InputError
+from scalestudy.study.records import FORMAT_VERSION
+
+RESULTS = Path("results")
+RUNS = RESULTS / "runs"
+STUDIES = RESULTS / "studies"
+SET_ASIDE = RESULTS / "set-aside"
+SYSTEM = RESULTS / "system.json"
+
+T = TypeVar("T")
+
+
+class DamagedFileError(InputError):
+    pass
+
+
+class RunFolder:
+    def __init__(self, run_id: str, root: Path = Path()) -> None:
+        self.path = root / RUNS / run_id
+        self.spec = self.path / "spec.json"
+        self.claim = self.path / "claim.json"
+        self.record = self.path / "run.json"
+        self.logs = self.path / "logs"
+        self.setup_log = self.logs / "setup.log"
+        self.launcher_log = self.logs / "launcher.log"
+        self.rank_reports = self.path / "ranks"
+
+    def rank_log(self, rank: int) -> Path:
+        return self.logs / f"rank-{rank}.log"
+
+    def rank_report(self, rank: int) -> Path:
+        return self.rank_reports / f"{rank}.json"
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int = FORMAT_VERSION
+
+
+def read(path: Path, kind: type[T]) -> T:
+    content = path.read_bytes()
+    try:
+        version = msgspec.json.decode(content, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this scalestudy reads up to "
+                f"{FORMAT_VERSION}; upgrade scalestudy"
+            )
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DamagedFileError(f"{path} is damaged ({error})") from None
+
+
+def write(path: Path, content: msgspec.Struct, *, durable: bool = False) -> None:
+    """Readers see the whole file or none; a durable one also survives the loss of the node."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    with partial.open("wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def set_aside(run_id: str) -> Path:
+    """Move a run out of the way, whole, so that it is made again."""
+    attempts = SET_ASIDE / run_id
+    attempts.mkdir(parents=True, exist_ok=True)
+    numbers = [int(path.name) for path in attempts.iterdir() if path.name.isdigit()]
+    return RunFolder(run_id).path.rename(attempts / str(max(numbers, default=0) + 1))

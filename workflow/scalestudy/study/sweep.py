@@ -1,0 +1,95 @@
+"""From a study's parameters to its points."""
+
+import ast
+import itertools
+import math
+import re
+
+from simpleeval import InvalidExpression, NameNotDefined, SimpleEval
+
+from scalestudy.study.config import Study
+from scalestudy.study.errors import InputError, suggest
+from scalestudy.study.placeholders import SHAPE_NAMES, as_text
+from scalestudy.study.records import Parameters, Value
+
+_FUNCTIONS = {
+    "min": min,
+    "max": max,
+    "round": round,
+    "int": int,
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "sqrt": math.sqrt,
+    "log2": math.log2,
+}
+
+
+def run_count(study: Study) -> int:
+    return math.prod(map(len, study.parameters.values())) * study.repetitions
+
+
+def series_names(study: Study) -> list[str]:
+    swept = [name for name, values in study.parameters.items() if len(values) > 1]
+    return study.series or [name for name in swept if name != study.scale]
+
+
+def names_in_formulas(study: Study) -> set[str]:
+    return set(re.findall(r"[A-Za-z_]\w*", " ".join(study.derived.values())))
+
+
+def label(point: Parameters) -> str:
+    return " ".join(f"{name}={as_text(value)}" for name, value in point.items())
+
+
+def points(where: str, study: Study) -> list[Parameters]:
+    """Series by series, each from its baseline on."""
+    sweeps = dict(study.parameters)
+    scaled = sweeps.pop(study.scale)
+    sweeps[study.scale] = scaled if study.scaling == "compare" else sorted(scaled)  # type: ignore[type-var]
+    result = []
+    for values in itertools.product(*sweeps.values()):
+        chosen = dict(zip(sweeps, values, strict=True))
+        point = {name: chosen[name] for name in study.parameters}
+        for name, formula in study.derived.items():
+            try:
+                point[name] = _evaluate(formula, point)
+            except ValueError as error:
+                raise InputError(f"{where}.derived.{name}: {error}") from None
+        _check_shape(where, study, point)
+        result.append(point)
+    return result
+
+
+def _evaluate(formula: str, point: Parameters) -> Value:
+    evaluator = SimpleEval(names=point, functions=_FUNCTIONS)
+    del evaluator.operators[ast.BitXor]  # 2^n would silently be an exclusive or
+    try:
+        result = evaluator.eval(formula)
+    except NameNotDefined as error:
+        raise ValueError(
+            f'"{error.name}" is not a parameter, or is derived further down; '
+            f"{suggest(error.name, point)}"
+        ) from None
+    except (ArithmeticError, ValueError) as error:
+        raise ValueError(f'"{formula}" has no value at {label(point)}: {error}') from None
+    except (InvalidExpression, SyntaxError, TypeError):
+        result = None
+    if not isinstance(result, int | float) or not abs(result) < 2**63:
+        raise ValueError(
+            f'"{formula}" does not give a number at {label(point)}; write names without braces, '
+            f"+ - * / // % ** and {', '.join(_FUNCTIONS)}"
+        )
+    return int(result) if result == int(result) else result
+
+
+def _check_shape(where: str, study: Study, point: Parameters) -> None:
+    for name in SHAPE_NAMES:
+        value, least = point.get(name, 1), 0 if name == "gpus" else 1
+        if type(value) is not int or value < least:
+            key, at = (
+                ("derived", f" at {label(point)}") if name in study.derived else ("parameters", "")
+            )
+            raise InputError(
+                f"{where}.{key}.{name}: must be a whole number, {least} or more, "
+                f'not "{as_text(value)}"{at}'
+            )

@@ -1,0 +1,95 @@
+"""The result tables: their columns, and how they are written and read back."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from scalestudy.study.placeholders import as_text
+
+# Text that a spreadsheet would run as a formula gets a leading apostrophe. Negative numbers and
+# plain options such as -O2 can run nothing, and stay as programs expect to read them.
+_FORMULA = re.compile(r"'*(?:[=+@\t\r]|-(?![\w.=-]*\Z))")
+
+
+@dataclass(frozen=True)
+class Row:
+    parameters: Mapping[str, str]
+    cells: Mapping[str, Any]  # a missing cell or None is unknown
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]  # keep their names; a parameter of the same name becomes param.NAME
+    extras: tuple[str, ...] = ()  # give way to a parameter, as result.NAME
+
+    def _headers(self, parameters: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+        of_parameters = {n: f"param.{n}" if n in self.columns else n for n in parameters}
+        of_extras = {n: f"result.{n}" if n in parameters else n for n in self.extras}
+        return of_parameters, {name: name for name in self.columns} | of_extras
+
+    def write(self, path: Path, parameters: Sequence[str], rows: Iterable[Row]) -> None:
+        of_parameters, of_cells = self._headers(parameters)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(map(_cell, [*of_parameters.values(), *of_cells.values()]))
+            for row in rows:
+                values = [*map(row.parameters.get, parameters), *map(row.cells.get, of_cells)]
+                writer.writerow(map(_cell, values))
+
+    def read(self, path: Path, parameters: Sequence[str]) -> list[Row]:
+        """Every cell as text, or as None where it is empty."""
+        of_parameters, of_cells = self._headers(parameters)
+        with path.open(newline="", encoding="utf-8") as file:
+            return [
+                Row(
+                    {name: _text(line[_cell(header)]) for name, header in of_parameters.items()},
+                    {name: _text(line[header]) or None for name, header in of_cells.items()},
+                )
+                for line in csv.DictReader(file)
+            ]
+
+
+def _cell(value: Any) -> str:
+    text = "" if value is None else as_text(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+RUNS_TABLE = Table(
+    ("run_id", "repetition", "status", "value", "unit"),
+    (
+        "cause",
+        "notes",
+        "wall_time_s",
+        "ranks",
+        "hosts",
+        "cpu_model",
+        "gpu_model",
+        "started_at",
+        "slurm_job_id",
+        "git_commit",
+    ),
+)
+SCALING_TABLE = Table(
+    (
+        "repetitions",
+        "value",
+        "value_low",
+        "value_high",
+        "unit",
+        "baseline",
+        "speedup",
+        "speedup_low",
+        "speedup_high",
+        "ideal",
+        "efficiency",
+    ),
+    ("efficiency_low", "efficiency_high", "baseline_value"),
+)

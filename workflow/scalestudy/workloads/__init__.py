@@ -1,0 +1,1 @@
+"""Standalone programs, run by path under their own interpreter."""
