@@ -16,7 +16,7 @@ def build(pins: Path, folder: Path) -> bool:
     if is_built(folder):
         return True
     venv.create(folder, clear=True, symlinks=True, with_pip=True)
-    install = [folder / "bin" / "python", "-I", "-m", "pip", "install", "--requirement", pins]
+    install = [f"{folder}/bin/python", "-I", "-m", "pip", "install", "--requirement", str(pins)]
     if subprocess.run(install).returncode:
         return False
     (folder / _READY).write_bytes(pins.read_bytes())

@@ -25,7 +25,7 @@ def write_study_folder(folder: Path) -> None:
     names = [
         path.relative_to(template) for path in found if path.is_file() and path.name != "dev.txt"
     ]
-    targets = [folder / name for name in (*names, "slurm")]
+    targets = [folder / name for name in (*names, Path("slurm"))]
     if taken := [str(path) for path in targets if path.exists() or path.is_symlink()]:
         raise InputError(f"{taken[0]} exists, so nothing was written; choose another folder")
     try:

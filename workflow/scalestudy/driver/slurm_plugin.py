@@ -12,7 +12,7 @@ _COMMENT = re.compile(r"rule_measure_wildcards_(\S+)")
 
 
 def resources(spec: Spec) -> dict[str, int | str | None]:
-    """A job of exactly the run's shape. None leaves an option to the site's default."""
+    """A job of exactly the run's shape. None or 0 leaves an option to the site's default."""
     shape, request = spec.shape, spec.request
     # Oversubscribed, the job holds each node's cores as one task, and srun overcommits them.
     tasks_per_node = 1 if shape.shared_cores else shape.replicas_per_node
@@ -31,8 +31,8 @@ def resources(spec: Spec) -> dict[str, int | str | None]:
         "nodes": shape.nodes,
         "tasks": tasks_per_node * shape.nodes,
         "cpus_per_task": shape.shared_cores or shape.threads,  # `threads:` is capped silently
-        "mem_mb": request.mem_mib,  # handed to --mem as it is, which reads mebibytes
-        "runtime": request.time_s and math.ceil(request.time_s / 60),
+        "mem_mb": request.mem_mib or 0,  # handed to --mem as it is, which reads mebibytes
+        "runtime": math.ceil((request.time_s or 0) / 60),
         "slurm_account": request.account,
         "slurm_partition": request.partition,
         "qos": request.qos,

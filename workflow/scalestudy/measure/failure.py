@@ -19,7 +19,7 @@ def last_lines(log: Path) -> list[str]:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 8192))
         lines = file.read().decode(errors="replace").splitlines()
-    return [line.strip() for line in lines if line.strip()]
+    return [line.strip() for line in lines if line.strip("-=* \t")]
 
 
 def with_last_words(cause: str, log: Path) -> str:

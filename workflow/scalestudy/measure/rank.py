@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 from scalestudy.measure import hardware, processes
 from scalestudy.study import store
@@ -22,73 +23,95 @@ _MPI_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
 
 
 def main() -> None:
-    folder, run_id, rank_text, channel = sys.argv[1:]
+    folder, run_id, rank_text, pipes = sys.argv[1:]
     run = store.RunFolder(run_id, Path(folder))
     spec = store.read(run.spec, Spec)
     rank, local_rank = _who_am_i(rank_text)
+    # Opened without blocking, or it would wait for ever for a supervisor that has died.
+    control = 0 if pipes == "-" else os.open(f"{pipes}/{rank}", os.O_RDONLY | os.O_NONBLOCK)
+    os.set_blocking(control, True)
+    processes.adopt_orphans()
+    try:
+        _serve(spec, run, rank, local_rank, control)
+    except BrokenPipeError:  # the supervisor has died
+        sys.exit(1)
+    finally:
+        processes.end_descendants()
+        processes.reap_orphans()
+
+
+def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control: int) -> None:
     host = os.uname().nodename
     node = os.environ.get("SLURMD_NODENAME", host) if spec.cluster else host
     environment, gpus = _environment(spec, rank, local_rank)
+    if len(gpus) < (given := spec.shape.gpus_per_node):
+        _say("refuse", rank, f"was given {given} GPUs on {node} and finds {len(gpus)}")
+        return
     gpu_models, gpu_driver = hardware.describe_gpus(gpus)
-    if len(gpus) < spec.shape.gpus_per_node:
-        _say(
-            "refuse",
-            rank,
-            f"was given {spec.shape.gpus_per_node} GPUs on {node} and finds {len(gpus)}",
-        )
-        sys.exit(1)
-
-    processes.adopt_orphans()
-    signal.signal(signal.SIGTERM, lambda *_: processes.end_descendants())
-    control = os.open(f"{channel}/{rank}", os.O_RDONLY | os.O_NONBLOCK) if channel != "-" else 0
-    os.set_blocking(control, True)
-    with os.fdopen(control) as line, run.rank_log(rank).open("wb") as log:
+    released = threading.Thread(target=_clean_up_on_release, args=[control], daemon=True)
+    # On NFS, closing the log is what shows it to the supervisor's node.
+    with run.rank_log(rank).open("wb") as log, os.fdopen(control, closefd=False) as line:
         _say("ready", rank, f"{node} {host}")
-        orders = json.loads(line.readline() or sys.exit(1))
+        if not (message := line.readline()):
+            return
+        orders = json.loads(message)
         if orders["cpus"]:
             os.sched_setaffinity(0, orders["cpus"])
         environment |= orders["env"] | spec.env
+        start_s, end_s, exit_code = _time(spec.command, environment, log, released)
 
-        start = time.monotonic()
-        # Open descriptors are kept: MPI launchers pass their socket to the program in one.
-        program = subprocess.Popen(
-            [*processes.BASH, spec.command],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            close_fds=False,
-            process_group=0,
-        )
-        released = threading.Thread(
-            target=lambda: (os.read(control, 1), processes.end_descendants()), daemon=True
-        )
-        released.start()
-        exit_code = program.wait()
-        end = time.monotonic()
+    cpus = hardware.own_cpus()
+    report = Rank(
+        rank=rank,
+        host=host,
+        node=node,
+        cpus=cpus,
+        physical_cores=[hardware.physical_core(cpu) for cpu in cpus],
+        cpu_model=hardware.cpu_model(),
+        omp_num_threads=environment.get("OMP_NUM_THREADS"),
+        gpus=gpus,
+        gpu_models=gpu_models,
+        gpu_driver=gpu_driver,
+        start_s=start_s,
+        end_s=end_s,
+        exit_code=exit_code,
+        left_processes=len(processes.living_descendants()),
+    )
+    store.write(run.rank_report(rank), report)
+    _say("done", rank, str(exit_code))
+    released.join()
 
-        cpus = hardware.own_cpus()
-        report = Rank(
-            rank=rank,
-            host=host,
-            node=node,
-            cpus=cpus,
-            physical_cores=[hardware.physical_core(cpu) for cpu in cpus],
-            cpu_model=hardware.cpu_model(),
-            omp_num_threads=environment.get("OMP_NUM_THREADS"),
-            gpus=gpus,
-            gpu_models=gpu_models,
-            gpu_driver=gpu_driver,
-            start_s=start,
-            end_s=end,
-            exit_code=exit_code,
-            left_processes=len(processes.living_descendants()),
-        )
-        log.close()  # on NFS, this is what shows the output to the supervisor's node
-        store.write(run.rank_report(rank), report)
-        _say("done", rank, str(exit_code))
-        released.join()
-    processes.reap_orphans()
+
+def _time(
+    command: str, environment: dict[str, str], log: BinaryIO, released: threading.Thread
+) -> tuple[float, float, int]:
+    stopped = threading.Event()
+
+    def stop(*_: object) -> None:
+        stopped.set()
+        processes.end_descendants()
+
+    signal.signal(signal.SIGTERM, stop)
+    start_s = time.monotonic()
+    program = subprocess.Popen(
+        [*processes.BASH, command],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        close_fds=False,  # MPI launchers pass the program their socket in an open descriptor
+        process_group=0,
+    )
+    released.start()
+    exit_code = program.wait()
+    end_s = time.monotonic()
+    # A program that saves a checkpoint on SIGTERM and exits with 0 has still not done its work.
+    return start_s, end_s, exit_code or (-signal.SIGTERM if stopped.is_set() else 0)
+
+
+def _clean_up_on_release(control: int) -> None:
+    os.read(control, 1)
+    processes.end_descendants()
 
 
 def _say(event: str, rank: int, detail: str) -> None:

@@ -46,7 +46,7 @@ def measure(run_id: str) -> bool:
         record = _attempt(spec, run, folder, held)
     # Slurm knows better why it ends a job, and may requeue it; the driver asks it afterwards.
     job_id = claim.slurm_job_id
-    if job_id and record.status in ("failed", "cancelled") and allocation.is_ending(job_id):
+    if job_id and record.status != "timeout" and allocation.is_ending(job_id):
         return False
     record = replace(record, started_at=claim.started_at, slurm_job_id=job_id)
     store.write(run.record, record, durable=True)

@@ -161,3 +161,11 @@ class Config(Section):
     """Run only each study's smallest point, once. Usually given as --config smoke=true."""
     system: Annotated[Literal["local"] | None, _AnyCase] = None
     """Measure here although the results are a cluster's. Usually given as --config system=local."""
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors. A block may be empty, as it is when all its lines are commented out."""
+    schema = Config.model_json_schema()
+    for section in ("Cluster", "Resources", "Plot"):
+        schema["$defs"][section]["type"] = ["object", "null"]
+    return schema

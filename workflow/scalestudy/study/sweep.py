@@ -45,7 +45,7 @@ def points(where: str, study: Study) -> list[Parameters]:
     """Series by series, each from its baseline on."""
     sweeps = dict(study.parameters)
     scaled = sweeps.pop(study.scale)
-    sweeps[study.scale] = scaled if study.scaling == "compare" else sorted(scaled)  # type: ignore[type-var]
+    sweeps[study.scale] = scaled if study.scaling == "compare" else sorted(scaled)
     result = []
     for values in itertools.product(*sweeps.values()):
         chosen = dict(zip(sweeps, values, strict=True))

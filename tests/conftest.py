@@ -1,0 +1,52 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from helpers import ROOT, StudyFolder, require
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    # One build of torch serves every test's folder.
+    monkeypatch.setenv("SCALESTUDY_ENVS", os.environ.get("SCALESTUDY_ENVS", str(ROOT / ".envs")))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
+    monkeypatch.delenv("SNAKEMAKE_PROFILE", raising=False)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A study folder as `scalestudy init` writes it, and the working directory."""
+    study_folder = StudyFolder(tmp_path / "study")
+    monkeypatch.chdir(study_folder.path)
+    return study_folder
+
+
+@pytest.fixture
+def two_cores():
+    require(len(os.sched_getaffinity(0)) >= 2, "needs two cores")
+
+
+@pytest.fixture(scope="session", params=["mpich", "openmpi"])
+def mpi_program(request, tmp_path_factory):
+    compiler = f"mpicc.{request.param}"
+    require(shutil.which(compiler), f"{compiler} is not installed")
+    program = tmp_path_factory.mktemp("mpi") / "sum_ranks"
+    subprocess.run([compiler, "-o", program, ROOT / "tests/programs/sum_ranks.c"], check=True)
+    return program
+
+
+@pytest.fixture
+def public_data():
+    if "SCALESTUDY_PUBLIC_DATA" not in os.environ:
+        pytest.skip("SCALESTUDY_PUBLIC_DATA is not set")
+    return Path(os.environ["SCALESTUDY_PUBLIC_DATA"])

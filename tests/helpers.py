@@ -1,0 +1,162 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from scalestudy.driver.scaffold import write_study_folder
+from scalestudy.study.loading import load_config
+from scalestudy.study.plan import make_plan
+from scalestudy.study.records import NodeKind, System
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+LAPTOP = System(nodes=[NodeKind(cores=4, gpus={"": 2})])
+CLUSTER = System(
+    cluster="big",
+    default_partition="main",
+    nodes=[
+        NodeKind(
+            cores=8, gpus={"a100": 4}, mem_mib=8000, partition="main", count=4, features=("a",)
+        ),
+        NodeKind(cores=8, gpus={"v100": 2}, mem_mib=8000, partition="main", features=("b",)),
+        NodeKind(cores=64, mem_mib=64000, partition="cpu", count=100),
+    ],
+)
+AMDAHL = {
+    "command": "sleep {seconds}",
+    "parameters": {"replicas": [1, 2, 4, 8]},
+    "derived": {"seconds": "0.4 + 3.2 / replicas"},
+}
+AMDAHL_SPEEDUPS = [1, 1.8, 3, 4.5]
+# Prints what a rank really has, as JSON.
+PROBE = (
+    f"{sys.executable} -c 'import json, os; "
+    "print(json.dumps(dict(os.environ, cpus=sorted(os.sched_getaffinity(0)))))'"
+)
+MPI_STUDY = {
+    "launch": "mpi",
+    "metric": {"kind": "throughput", "unit": "x", "pattern": r"total (\d+)"},
+}
+
+
+def require(condition, reason):
+    """Skip, except in CI, where everything is installed and nothing may skip."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def study(**keys):
+    """A valid study with `keys` changed; None removes a key."""
+    parameters = keys.get("parameters") or {"replicas": [1]}
+    valid = {
+        "command": "true",
+        "scale": next(iter(parameters)),
+        "scaling": "strong",
+        "parameters": parameters,
+        "repetitions": 1,
+    }
+    return {key: value for key, value in (valid | keys).items() if value is not None}
+
+
+def loopback_only():
+    """A command prefix for programs that would listen on every interface."""
+    if os.geteuid() or not shutil.which("ip"):
+        return []
+    up = 'ip link set lo up && ip addr add 127.0.0.2/8 dev lo && exec "$@"'
+    return ["unshare", "--net", "sh", "-c", up, "sh"]
+
+
+def commit_all(path):
+    commit = "git -c user.name=a -c user.email=a@example.org commit -qm all"
+    script = f"git init -q && git add -A && {commit} && git rev-parse HEAD"
+    return subprocess.check_output(script, shell=True, cwd=path, text=True).strip()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
+
+
+def alive(pid_file):
+    def is_alive(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    pids = [int(pid) for pid in Path(pid_file).read_text().split()]
+    assert pids
+    return [pid for pid in pids if is_alive(pid)]
+
+
+class StudyFolder:
+    def __init__(self, path):
+        self.path = path
+        self.prefix = []
+        write_study_folder(path)
+
+    def configure(self, top=None, file="config/config.yaml", **studies):
+        (self.path / file).write_text(json.dumps((top or {}) | {"studies": studies}))
+
+    def plan(self, system=LAPTOP, top=None, **keys):
+        self.configure(top, s=study(**keys))
+        return make_plan(load_config(), system)
+
+    def start(self, program, *arguments):
+        return subprocess.Popen(
+            [*self.prefix, BIN / program, *arguments],
+            cwd=self.path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, program, *arguments, status=0):
+        process = self.start(program, *arguments)
+        return self.finish(process, status)
+
+    def finish(self, process, status=0):
+        try:
+            output, _ = process.communicate(timeout=900)
+        finally:
+            process.kill()
+        assert process.returncode == status, output
+        return output
+
+    def snakemake(self, *arguments, status=0):
+        return self.run("snakemake", "--cores", "all", *arguments, status=status)
+
+    def table(self, name, file="runs.csv"):
+        with (self.path / "results/studies" / name / file).open() as lines:
+            return list(csv.DictReader(lines))
+
+    def column(self, name, column, file="runs.csv"):
+        return [row[column] for row in self.table(name, file)]
+
+    def speedups(self, name):
+        return [float(cell) for cell in self.column(name, "speedup", "scaling.csv")]
+
+    def record(self, run_id):
+        return json.loads((self.path / "results/runs" / run_id / "run.json").read_text())
+
+    def logs(self, run_id):
+        logs = (self.path / "results/runs" / run_id / "logs").glob("rank-*.log")
+        return [log.read_text() for log in sorted(logs, key=lambda log: int(log.stem[5:]))]
+
+    def probes(self, run_id):
+        return [json.loads(log.splitlines()[-1]) for log in self.logs(run_id)]
+
+    def measurements(self):
+        files = [path for path in (self.path / "results/runs").rglob("*") if path.is_file()]
+        return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}

@@ -1,0 +1,114 @@
+"""The layers, and the docs' agreement with the code."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from helpers import ROOT
+from scalestudy.study import config
+from scalestudy.study.catalog import NmtParameters
+from scalestudy.study.loading import load_config
+from scalestudy.study.plan import make_plan
+from scalestudy.study.records import NodeKind, System
+from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE
+
+PACKAGE = ROOT / "workflow/scalestudy"
+MAY_IMPORT = {
+    "study": {"study"},
+    "measure": {"measure", "study"},
+    "readers": {"readers", "study"},
+    "analysis": {"analysis", "readers", "study"},
+    "report": {"report", "study"},
+    "workloads": set(),
+}
+CONFIGS = [ROOT / "config/config.yaml", *sorted((ROOT / "config/examples").glob("*.yaml"))]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_follow_the_data(layer):
+    names = [name for path in (PACKAGE / layer).glob("*.py") for name in imports(path)]
+    own = {name[1] for name in names if name[0] == "scalestudy"} - {"__version__"}
+    assert names
+    assert own <= MAY_IMPORT[layer]
+
+
+def test_frameworks_are_imported_only_by_workloads():
+    users = {
+        p.parent.name
+        for p in PACKAGE.rglob("*.py")
+        for n in imports(p)
+        if n[0] in ("torch", "tensorflow")
+    }
+    assert users == {"workloads"}
+
+
+def test_measuring_loads_nothing_heavy():
+    script = (
+        "import sys, scalestudy.measure.supervisor, scalestudy.measure.rank; print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"numpy", "pandas", "pydantic", "snakemake", "matplotlib", "pynvml", "rich"}
+
+
+def test_schema_is_current():
+    stored = json.loads((ROOT / "config/schema.json").read_text())
+    assert stored == config.json_schema(), "see docs/development.md"
+
+
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
+def test_shipped_configs_are_valid(folder, path):
+    jsonschema.validate(YAML(typ="safe").load(path), config.json_schema())
+    large = System(nodes=[NodeKind(cores=64, gpus={"": 8})])
+    plan = make_plan(load_config([path]), large)
+    assert not [run for study in plan.studies.values() for run in study.runs if run.skipped]
+
+
+@pytest.mark.workflow
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
+def test_shipped_configs_run(folder, path):
+    names = load_config([path]).studies
+    targets = [f"results/studies/{name}/scaling.csv" for name in names]
+    folder.snakemake(*targets, "--configfile", path, "--config", "smoke=true")
+    statuses = {status for name in names for status in folder.column(name, "status")}
+    assert statuses == {"skipped" if path.stem == "gpus" else "ok"}
+
+
+def test_schema_refuses_a_misspelt_key():
+    study = {"command": "a", "scale": "n", "scaling": "size", "repetition": 1}
+    with pytest.raises(jsonschema.ValidationError, match="repetition"):
+        jsonschema.validate({"studies": {"s": study}}, config.json_schema())
+
+
+def undocumented(page, names):
+    return set(names) - set(re.findall(r"`(\w+)`", Path(ROOT, page).read_text()))
+
+
+def test_every_key_and_column_is_documented():
+    models = [
+        config.Config,
+        config.Study,
+        config.Cluster,
+        config.MetricSettings,
+        config.Plot,
+        NmtParameters,
+    ]
+    assert not undocumented("config/README.md", [key for m in models for key in m.model_fields])
+    columns = [
+        name for table in (RUNS_TABLE, SCALING_TABLE) for name in table.columns + table.extras
+    ]
+    assert not undocumented("docs/results.md", columns)

@@ -1,0 +1,139 @@
+import csv
+import random
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+from helpers import LAPTOP, ROOT
+from scalestudy.analysis.collect import collect
+from scalestudy.analysis.scaling import analyse, scaling_rows
+from scalestudy.report.figures import draw, make_figure
+from scalestudy.study.loading import load_config
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.plan import make_plan
+from scalestudy.study.records import Metric
+from scalestudy.study.tables import SCALING_TABLE, Row
+
+
+def outline(scaling="strong", kind="time", **keys):
+    defaults = {"name": "s", "scale": "p", "series": [], "parameters": ["p"], "x_label": "p"}
+    return StudyPlan(scaling=scaling, metric=Metric(kind=kind), runs=[], **defaults | keys)
+
+
+def points(values, scaling="strong", kind="time"):
+    runs = [
+        Row({"p": str(p)}, {"status": "failed" if value is None else "ok", "value": value})
+        for p, repeated in values.items()
+        for value in repeated
+    ]
+    return [row.cells for row in scaling_rows(outline(scaling, kind), runs)]
+
+
+@pytest.fixture
+def published(folder):
+    study = make_plan(load_config(), LAPTOP).studies["published"]
+    collect(study)
+    analyse(study)
+    return study
+
+
+def test_published_speedups(folder, published):
+    assert folder.speedups("published")[7::8] == pytest.approx([5.18, 4.18, 3.54], abs=0.01)
+    assert set(folder.column("published", "speedup_low", "scaling.csv")) == {""}
+
+
+def test_every_published_speedup(folder, published, public_data):
+    with (public_data / "tables/nmt_8_gpus.csv").open() as file:
+        printed = [float(row["published_speedup"] or 1) for row in csv.DictReader(file)]
+    # The source's last figure, 3.51, contradicts its own throughputs.
+    assert folder.speedups("published") == pytest.approx([*printed[:-1], 3.54], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("scaling", "kind", "speedup"),
+    [
+        ("strong", "time", 0.8),
+        ("weak", "time", 3.2),
+        ("weak", "throughput", 1.25),
+        ("strong", "throughput", 1.25),
+    ],
+)
+def test_speedup_over_the_smallest_measured_point(scaling, kind, speedup):
+    _, last = points({16: [10], 1: [None], 4: [8]}, scaling, kind)
+    assert (last["baseline"], last["baseline_value"], last["ideal"]) == ("4", 8, 4)
+    assert last["speedup"] == pytest.approx(speedup)
+    assert last["efficiency"] == pytest.approx(speedup / 4)
+
+
+def test_compare_is_against_the_first_value_and_size_has_no_speedup():
+    _, last = points({"fp64": [6], "fp16": [2]}, "compare")
+    assert (last["baseline"], last["speedup"], last.get("ideal")) == ("fp64", 3, None)
+    assert all("speedup" not in cells for cells in points({1: [1], 2: [4]}, "size"))
+
+
+def test_mean_of_times_and_harmonic_mean_of_rates():
+    assert points({1: [2, 6, None]})[0]["value"] == 4
+    assert points({1: [2, 6]}, kind="throughput")[0]["value"] == pytest.approx(3)
+
+
+def test_no_interval_from_one_run():
+    baseline, single = points({1: [2, 2.2], 2: [1]})
+    assert baseline["value_low"] < 2.1 < baseline["value_high"]
+    assert single["value_low"] is single["speedup_low"] is single["speedup_high"] is None
+    assert points({1: [2], 2: [1, 1.1]})[1]["speedup_low"] is None
+
+
+def test_interval_is_students_when_noise_is_small():
+    times = [100, 100.2, 99.9, 100.1]
+    (cells,) = points({1: times})
+    expected = stats.ttest_1samp(times, 0).confidence_interval()
+    assert (cells["value_low"], cells["value_high"]) == pytest.approx(expected, abs=0.001)
+
+
+@pytest.mark.parametrize("repetitions", [3, 10])
+@pytest.mark.parametrize("kind", ["time", "throughput"])
+def test_intervals_cover_the_truth(kind, repetitions):
+    noise = random.Random(repetitions)
+    truth = {1: 3.0, 4: 1.0} if kind == "time" else {1: 1.0, 4: 3.0}
+    covered = 0
+    for _ in range(2000):
+        noisy = {
+            p: [v * noise.lognormvariate(0, 0.05) for _ in range(repetitions)]
+            for p, v in truth.items()
+        }
+        cells = points(noisy, kind=kind)[1]
+        covered += cells["speedup_low"] <= 3 <= cells["speedup_high"]
+    print(f"coverage: {covered / 2000:.1%}")
+    assert 0.93 <= covered / 2000 <= 0.98
+
+
+def test_speedup_figure_has_the_ideal_line_error_bars_and_the_baseline(tmp_path):
+    study, path = outline(), tmp_path / "scaling.csv"
+    rows = [Row({"p": str(2**n)}, c) for n, c in enumerate(points({2: [7.9, 8.1], 4: [5, 5.2]}), 1)]
+    SCALING_TABLE.write(path, ["p"], rows)
+    figure = make_figure(study, SCALING_TABLE.read(path, ["p"]), "speedup")
+    (axes,) = figure.axes
+    assert axes.lines[-1].get_xydata().tolist() == [[2, 1], [4, 2]]
+    bar = axes.containers[0].lines[2][0].get_segments()[1][:, 1]
+    assert bar == pytest.approx([rows[1].cells["speedup_low"], rows[1].cells["speedup_high"]])
+    labels = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert labels == ["s (baseline: 8 s at p = 2)", "Ideal linear scaling"]
+
+
+@pytest.mark.parametrize("scaling", ["compare", "size"])
+@pytest.mark.parametrize("measured", [[], [1, 2, 4]])
+def test_every_figure_is_drawn_whatever_the_names(folder, scaling, measured):
+    study = outline(scaling, series=["m"], parameters=["m", "p"], title=r"$\nonsense{$")
+    cells = {"status": "ok", "value": 2}
+    runs = [Row({"m": "_$a^$", "p": str(p)}, cells) for p in measured]
+    SCALING_TABLE.write(study.scaling_csv, study.parameters, scaling_rows(study, runs))
+    draw(study)
+    assert set(Path("results").rglob("figures/*")) == set(study.figures)
+    assert b"Type3" not in study.figure("metric", "pdf").read_bytes()
+
+
+def test_shipped_table_is_the_public_one(public_data):
+    shipped = (ROOT / "config/data/nmt_8_gpus.csv").read_text().splitlines()
+    public = (public_data / "tables/nmt_8_gpus.csv").read_text().splitlines()
+    assert shipped == [line.rpartition(",")[0] for line in public]

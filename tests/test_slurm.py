@@ -1,0 +1,273 @@
+"""Through a real Slurm, which scripts/test-cluster starts."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from helpers import AMDAHL, AMDAHL_SPEEDUPS, MPI_STUDY, PROBE, ROOT, alive, require, study, wait_for
+from scalestudy.driver.build_environment import build
+from scalestudy.study.environments import environment_for
+
+pytestmark = [pytest.mark.workflow, pytest.mark.slurm]
+
+# Far too eager for a shared cluster.
+SLURM = [
+    *("--profile", "slurm"),
+    *("--slurm-init-seconds-before-status-checks", "1"),
+    *("--seconds-between-status-checks", "1"),
+]
+FAST = [*SLURM, "--max-jobs-per-timespan", "100/1s"]
+
+
+@contextlib.contextmanager
+def running_cluster(**knobs):
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    missing = [p for p in ("slurmctld", "slurmdbd", "mariadbd") if not shutil.which(p, path=path)]
+    require(not missing, f"Slurm is not installed: {missing} missing; see scripts/test-cluster")
+    script = ROOT / "scripts/test-cluster"
+    with tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp") as state:
+        subprocess.run([script, "start", state], env=os.environ | knobs, check=True)
+        try:
+            yield [script, "exec", state]
+        finally:
+            subprocess.run([script, "stop", state], check=True)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_cluster() as prefix:
+        yield prefix
+
+
+@pytest.fixture
+def folder(folder, cluster, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    folder.prefix = cluster
+    return folder
+
+
+def ask(folder, *command):
+    return subprocess.check_output([*folder.prefix, *command], text=True).strip()
+
+
+def tables(*names, file="runs.csv"):
+    """As targets; they spare the figures."""
+    return [f"results/studies/{name}/{file}" for name in names]
+
+
+def test_planted_amdahl_law_then_analysis_elsewhere(folder):
+    folder.configure(s=study(**AMDAHL))
+    # One job at a time: the cluster's 16 CPUs are really two cores.
+    folder.run("snakemake", *SLURM, "--jobs", "1")
+    assert folder.speedups("s") == pytest.approx(AMDAHL_SPEEDUPS, rel=0.05)
+    measured = folder.measurements()
+    folder.run("snakemake", *tables("s"), *FAST, "--forceall")
+
+    folder.prefix = []
+    folder.configure(s=study(**AMDAHL | {"parameters": {"replicas": [1, 2, 4, 8, 16]}}))
+    assert "only analysed here" in folder.snakemake(*tables("s"))
+    assert folder.column("s", "status") == ["ok"] * 4 + ["pending"]
+    assert folder.measurements() == measured
+    folder.snakemake(*tables("s"), "--config", "system=local", "smoke=true")
+    assert [(run["status"], run["slurm_job_id"]) for run in folder.table("s")] == [("ok", "")]
+
+
+def test_each_job_has_exactly_its_shape(folder):
+    request = {"account": "root", "partition": "short", "qos": "normal", "constraint": "common"}
+    folder.configure(
+        {"cluster": request | {"gpu_type": "fake", "mem": "1G", "time": "90s"}},
+        gpus=study(command=PROBE, launch="each", parameters={"gpus": [1, 2, 4, 8]}),
+        threads=study(command=PROBE, parameters={"threads": 4}, resources={"constraint": "kind2"}),
+        whole=study(
+            command=PROBE, launch="each", parameters={"gpus": 1}, resources={"exclusive": True}
+        ),
+        once=study(
+            command="srun printenv SLURMD_NODENAME",
+            launch="once",
+            parameters={"nodes": 2, "replicas": 4},
+        ),
+        over=study(command=PROBE, parameters={"replicas": 9, "nodes": 1}, oversubscribe=True),
+    )
+    folder.run("snakemake", *tables("gpus", "threads", "whole", "once", "over"), *FAST)
+
+    def accounted(run, fields):
+        return ask(folder, "sacct", "-XnP", "-o", fields, "-j", run["slurm_job_id"]).split("|")
+
+    for run in folder.table("gpus"):
+        count, ranks = int(run["gpus"]), folder.probes(run["run_id"])
+        assert [int(rank["RANK"]) for rank in ranks] == list(range(count))
+        own = {
+            (r["SLURMD_NODENAME"], r["CUDA_VISIBLE_DEVICES"].split(",")[int(r["LOCAL_RANK"])])
+            for r in ranks
+        }
+        assert len(own) == count
+        assert {rank["SLURM_STEP_ID"] for rank in ranks} == {"0"}  # our srun, not the plugin's
+        nodes, tres = accounted(run, "NNodes,AllocTRES")
+        assert f"cpu={count},gres/gpu={count},mem={nodes}G" in tres
+        assert int(nodes) == (2 if count == 8 else 1)
+        assert accounted(run, "Account,Partition,QOS,Timelimit") == [
+            "root",
+            "short",
+            "normal",
+            "00:02:00",
+        ]
+
+    (run,) = folder.table("threads")
+    (rank,) = folder.probes(run["run_id"])
+    assert (rank["OMP_NUM_THREADS"], rank["MKL_NUM_THREADS"]) == ("4", "4")
+    assert accounted(run, "AllocCPUS,NodeList") == ["4", "n2"]
+
+    (run,) = folder.table("whole")
+    assert accounted(run, "AllocCPUS") == ["8"]
+    assert "," not in folder.probes(run["run_id"])[0]["CUDA_VISIBLE_DEVICES"]
+
+    (log,) = folder.logs(folder.column("once", "run_id")[0])
+    assert sorted(line for line in log.splitlines() if "srun" not in line) == [
+        "n1",
+        "n1",
+        "n2",
+        "n2",
+    ]
+    assert folder.column("over", "ranks") == ["9"]
+
+
+def test_two_runs_on_one_node_do_not_collide(folder):
+    Path("meet.py").write_text(
+        "import glob, os, socket, sys, time\n"
+        "server = socket.create_server(('127.0.0.1', int(os.environ['MASTER_PORT'])))\n"
+        "open('listening-' + sys.argv[1], 'w').close()\n"
+        "while len(glob.glob('listening-*')) < 2: time.sleep(0.1)\n"
+    )
+    keys = {
+        "parameters": {"n": [1, 2], "gpus": 2, "replicas": 1},
+        "resources": {"constraint": "kind1", "time": 2},
+    }
+    folder.configure(s=study(command=f"python3 meet.py {{n}}; {PROBE}", **keys))
+    folder.run("snakemake", *tables("s"), *FAST)
+    gpus = [
+        folder.probes(run_id)[0]["CUDA_VISIBLE_DEVICES"] for run_id in folder.column("s", "run_id")
+    ]
+    assert sorted(gpus) == ["0,1", "2,3"]
+
+
+def test_bound_ranks_get_different_cores(folder, two_cores):
+    with running_cluster(TASK_PLUGIN="task/affinity", CPUS="2", NODES="1", PORT="16917") as bound:
+        folder.prefix = bound
+        folder.configure(s=study(command=PROBE, parameters={"replicas": 2}))
+        folder.run("snakemake", *tables("s"), *FAST)
+    (run,) = folder.table("s")
+    (first,), (second,) = (rank["cpus"] for rank in folder.probes(run["run_id"]))
+    assert first != second
+    assert "not bound" not in run["notes"]
+
+
+def test_mpi_under_srun(folder, mpi_program):
+    # The two nodes are one host, whose shared memory Open MPI would use twice under one name.
+    keys = {"env": {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}} | MPI_STUDY
+    shape = {"parameters": {"replicas": [1, 4]}, "derived": {"nodes": "min(replicas, 2)"}}
+    folder.configure(s=study(command=str(mpi_program), resources={"time": 2}, **keys, **shape))
+    folder.run("snakemake", *tables("s"), *FAST)
+    assert [(run["value"], run["hosts"].count("n")) for run in folder.table("s")] == [
+        ("1.0", 1),
+        ("10.0", 2),
+    ]
+
+
+def test_torch_across_nodes_and_without_its_gpus(folder):
+    environment = environment_for("torch", gpus=False)
+    assert build(Path(environment.pins), Path(environment.folder))
+    nmt = {"command": None, "workload": "nmt-torch", "resources": {"mem": "2G", "time": 5}}
+    folder.configure(
+        s=study(parameters={"nodes": 2, "steps": 2}, **nmt),
+        gpu=study(
+            parameters={"gpus": 1},
+            python=environment.python,
+            env={"CUDA_VISIBLE_DEVICES": "99"},
+            **nmt,
+        ),
+    )
+    folder.run("snakemake", *tables("s", "gpu"), *FAST, status=1)
+    assert [(run["status"], run["hosts"]) for run in folder.table("s")] == [("ok", "n1; n2")]
+    assert "cannot use GPU 0" in folder.column("gpu", "cause")[0]
+
+
+def test_queued_jobs_ignore_the_config_and_are_not_submitted_twice(folder):
+    held = study(command="echo {n} >>executions", parameters={"n": 1}, cluster={"sbatch": "--hold"})
+    folder.configure(file="own.yaml", s=held)
+    arguments = [*tables("s"), *FAST, "--configfile", "own.yaml"]
+    driver = folder.start("snakemake", *arguments)
+    job_id = wait_for(lambda: ask(folder, "squeue", "-h", "-o", "%i"))
+    status = folder.run("scalestudy", "status", "--configfile", "own.yaml")
+    assert f"Slurm job {job_id}" in status
+    driver.kill()
+    driver.communicate()
+    folder.run("snakemake", *arguments, "--unlock")
+    assert "still under way" in folder.run("snakemake", *arguments, status=1)
+    assert ask(folder, "squeue", "-h", "-o", "%i") == job_id
+
+    for config in ("own.yaml", "config/config.yaml"):
+        Path(config).write_text("studies: {half: [edited")
+    ask(folder, "scontrol", "release", job_id)
+    wait_for(lambda: not ask(folder, "squeue", "-h"))
+    folder.configure(file="own.yaml", s=held)
+    folder.run("snakemake", *arguments)
+    assert folder.column("s", "slurm_job_id") == [job_id]
+    assert Path("executions").read_text() == "1\n"
+
+
+def test_failures_are_recorded_and_the_figures_drawn(folder):
+    command = """case {n} in
+        2) exit 3;;
+        3) setsid sleep 600 & echo $! $$ >pids; exec sleep 600;;
+        4) [ -e job ] || { echo $SLURM_JOB_ID >job; sleep 600; };;
+        5) python3 -c 'import time; x = b"1" * 2**30; time.sleep(600)';;
+        esac"""
+    keys = {
+        "parameters": {"n": [1, 2, 3, 4, 5, 6]},
+        # The sixth is longer than the partition allows, so sbatch refuses it.
+        "derived": {"seconds": "3 if n == 3 else 600 if n == 6 else 120"},
+        "resources": {"time": "{seconds}s", "mem": "800M", "partition": "short"},
+    }
+    folder.configure(s=study(command=command, **keys))
+    driver = folder.start("snakemake", *FAST, "--quiet", "rules", "progress")
+    ask(
+        folder,
+        "scancel",
+        wait_for(lambda: Path("job").exists() and Path("job").read_text()).strip(),
+    )
+    assert "time limit is invalid" in folder.finish(driver, status=1)
+    statuses = ["ok", "failed", "timeout", "cancelled", "out_of_memory", "pending"]
+    assert folder.column("s", "status") == statuses
+    assert folder.column("s", "n", "figures/speedup.csv") == ["1"]
+    assert alive("pids") == []
+
+    folder.run("snakemake", *tables("s"), *FAST, status=1)
+    assert folder.column("s", "status") == [s.replace("cancelled", "ok") for s in statuses]
+
+
+def test_ctrl_c_leaves_nothing_in_the_queue(folder):
+    folder.configure(
+        s=study(command="touch started; sleep 600", parameters={"n": list(range(1, 12))})
+    )
+    driver = folder.start("snakemake", *tables("s"), *SLURM)
+    wait_for(Path("started").exists)
+    os.killpg(driver.pid, signal.SIGINT)
+    folder.finish(driver, status=1)
+    wait_for(lambda: not ask(folder, "squeue", "-h"), seconds=30)
+    folder.run("scalestudy", "status", status=1)
+    assert set(folder.column("s", "status")) == {"cancelled", "pending"}
+
+
+@pytest.mark.parametrize(
+    ("cluster_keys", "message"),
+    [({"account": "nobody"}, "cluster.account"), ({"sbatch": "--mem=1G"}, "cluster.sbatch: --mem")],
+)
+def test_requests_that_would_hang_the_plugin_are_refused(folder, cluster_keys, message):
+    folder.configure({"cluster": cluster_keys}, s=study())
+    assert message in folder.run("snakemake", *FAST, status=1)

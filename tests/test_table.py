@@ -1,0 +1,67 @@
+import pytest
+
+from scalestudy.readers.table import read_table
+from scalestudy.study.errors import InputError
+
+CLEAN = "mode,gpus,rate\na,1,1000.5\na,2,1800.25\na,2,1900\n"
+TABLE = {
+    "command": None,
+    "parameters": None,
+    "repetitions": None,
+    "table": "t.csv",
+    "scale": "gpus",
+    "series": "mode",
+    "metric": {"kind": "throughput", "unit": "x", "column": "rate"},
+}
+
+
+def read(folder, content, **keys):
+    (folder.path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(folder.plan(**TABLE | keys).studies["s"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Rates, by gpus\n\n" + CLEAN.replace("\n", "\n,,\n"),
+        CLEAN.replace(",", " , ").replace("gpus", "GPUs"),
+        CLEAN.replace("a,2,1900", "mode,gpus,rate\na,2.0,1.9e3,"),
+    ],
+)
+def test_as_people_save_it(folder, text):
+    found = [(*m.parameters.values(), m.value) for m in read(folder, text).measurements]
+    assert found == [("a", "1", 1000.5), ("a", "2", 1800.25), ("a", "2", 1900)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            CLEAN.replace("rate", "rates"),
+            'metric.column: t.csv has no column "rate"; did you mean "rates"',
+        ),
+        (CLEAN.replace("1900", "N/A"), 'line 4: rate is "N/A"'),
+        (CLEAN.replace("1900", "0"), "line 4: .* above zero"),
+        (CLEAN.replace("1900", "1,900"), "line 4: 4 cells under 3"),
+        (CLEAN.replace("1900", '"1,900"'), "line 4: .* group thousands"),
+        ("mode;gpus;rate\na;1;950\na;2;1.900\n", "line 3: .* group thousands"),
+        (CLEAN.replace("a,2,1900", "A,2,1900"), 'line 4: mode is "A" here and "a" above'),
+        (CLEAN.replace("a,2,1900", ",2,1900"), "line 4: mode is empty"),
+        (CLEAN.replace("rate", "rate,Rate"), '2 columns named "rate"'),
+        ("mode,gpus,rate\n", "no measurements"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_nothing_is_misread(folder, content, message):
+    with pytest.raises(InputError, match=message):
+        read(folder, content)
+
+
+def test_forgotten_series_is_noticed(folder):
+    text = "mode,run,gpus,rate\na,1,1,5\nb,2,1,6\na,1,2,7\nb,2,2,8\n"
+    assert read(folder, text, series=None).possible_series == ["mode"]
+    assert read(folder, text).possible_series == []
