@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -120,6 +121,8 @@ class StudyFolder:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            # Ctrl-C is ignored in whatever a shell starts in the background, perhaps pytest.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def run(self, program, *arguments, status=0):
@@ -128,7 +131,7 @@ class StudyFolder:
 
     def finish(self, process, status=0):
         try:
-            output, _ = process.communicate(timeout=900)
+            output, _ = process.communicate(timeout=480)
         finally:
             process.kill()
         assert process.returncode == status, output

@@ -118,7 +118,9 @@ BASE = {"parameters": {"gpus": [1], "n": 5}, "launch": "each", "command": "./a {
 def test_released_ids_never_change(folder):
     assert ids(folder.plan(**BASE)) == ["a_gpus-1_n-5_r1_2e710105bea9"]
     top = {"cluster": {"partition": "main", "gpu_type": "a100"}}
-    assert ids(folder.plan(CLUSTER, top, command=None, workload="nmt-torch")) == ["PIN2"]
+    assert ids(folder.plan(CLUSTER, top, command=None, workload="nmt-torch")) == [
+        "nmt-torch_replicas-1_r1_87e57dae3d74"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,14 @@ def test_bound_ranks_get_different_cores(folder, two_cores):
     assert "not bound" not in run["notes"]
 
 
+def test_without_accounting(folder):
+    with running_cluster(DBD="0", PORT="17017") as plain:
+        folder.prefix = plain
+        folder.configure(s=study())
+        folder.run("snakemake", *tables("s"), *FAST)
+    assert folder.column("s", "status") == ["ok"]
+
+
 def test_mpi_under_srun(folder, mpi_program):
     # The two nodes are one host, whose shared memory Open MPI would use twice under one name.
     keys = {"env": {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}} | MPI_STUDY
@@ -215,8 +223,8 @@ def test_queued_jobs_ignore_the_config_and_are_not_submitted_twice(folder):
         Path(config).write_text("studies: {half: [edited")
     ask(folder, "scontrol", "release", job_id)
     wait_for(lambda: not ask(folder, "squeue", "-h"))
-    folder.configure(file="own.yaml", s=held)
-    folder.run("snakemake", *arguments)
+    folder.configure(s=held)
+    folder.run("snakemake", *tables("s"), *FAST)
     assert folder.column("s", "slurm_job_id") == [job_id]
     assert Path("executions").read_text() == "1\n"
 
@@ -235,7 +243,7 @@ def test_failures_are_recorded_and_the_figures_drawn(folder):
         "resources": {"time": "{seconds}s", "mem": "800M", "partition": "short"},
     }
     folder.configure(s=study(command=command, **keys))
-    driver = folder.start("snakemake", *FAST, "--quiet", "rules", "progress")
+    driver = folder.start("snakemake", *FAST)
     ask(
         folder,
         "scancel",

@@ -12,3 +12,7 @@ max-jobs-per-timespan: 1/3s
 
 # The wait between two status queries starts here, and grows to 3 minutes while no job ends.
 slurm-init-seconds-before-status-checks: 10
+
+# The plugin's clean-up would remove the empty log folders of jobs that an earlier invocation left
+# in the queue, and those would fail as they start.
+slurm-delete-logfiles-older-than: 0

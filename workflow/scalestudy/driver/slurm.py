@@ -44,6 +44,10 @@ def cluster_name() -> str:
     return name[1]
 
 
+def has_accounting() -> bool:
+    return "accounting_storage/slurmdbd" in _ask("scontrol", "show", "config")
+
+
 def describe_cluster() -> System:
     nodes = _ask("sinfo", "--all", "--Node", "--noheader", "--format=%P|%X|%Y|%m|%G|%f")
     return parse_nodes(cluster_name(), nodes)

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 import shlex
+from typing import Any
 
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import Request, Spec
@@ -44,6 +45,22 @@ def resources(spec: Spec) -> dict[str, int | str | None]:
 def run_id_of(job_comment: str) -> str | None:
     match = _COMMENT.fullmatch(job_comment)
     return match[1] if match else None
+
+
+def adjust(settings: Any, *, has_accounting: bool) -> None:
+    """Mend the running plugin, whichever profile started it."""
+    import snakemake_executor_plugin_slurm as plugin
+
+    if not has_accounting:  # it would ask sacct for ever
+        settings.status_command = "squeue"
+    query = plugin.query_job_status
+
+    # It takes sacct's "CANCELLED by 1000" for a job that is still running.
+    async def query_plain_states(command: str, logger: Any) -> tuple[dict[str, str] | None, Any]:
+        states, seconds = await query(command, logger)
+        return states and {job: state.partition(" ")[0] for job, state in states.items()}, seconds
+
+    plugin.query_job_status = query_plain_states
 
 
 def check_requests(requests: list[Request]) -> None:

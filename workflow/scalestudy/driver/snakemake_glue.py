@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from snakemake.cli import parse_args
 from snakemake_interface_common.exceptions import WorkflowError
 
-from scalestudy.driver import slurm, stages, summary
+from scalestudy.driver import slurm, slurm_plugin, stages, summary
 from scalestudy.driver.planning import prepare
 from scalestudy.driver.survey import Survey, take_survey
 from scalestudy.driver.wiring import PlannedWiring, Wiring
@@ -73,6 +73,9 @@ class _Hooks:
         plan, site = self._survey.plan, self._survey.site
         if self._workflow.touch:
             return
+        if site.can_measure and site.system.cluster:
+            settings = self._workflow.executor_settings
+            slurm_plugin.adjust(settings, has_accounting=slurm.has_accounting())
         jobs = self._workflow.dag.needrun_jobs()
         self._run_ids = [job.wildcards.run for job in jobs if job.rule.name == "measure"]
         if site.can_measure and plan.jobs:
