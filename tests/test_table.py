@@ -52,6 +52,8 @@ def test_as_people_save_it(folder, text):
         (CLEAN.replace("a,2,1900", "A,2,1900"), 'line 4: mode is "A" here and "a" above'),
         (CLEAN.replace("a,2,1900", ",2,1900"), "line 4: mode is empty"),
         (CLEAN.replace("rate", "rate,Rate"), '2 columns named "rate"'),
+        (CLEAN + "Total,5,4700.75\n", 'line 5: "Total" looks like a summary row'),
+        (CLEAN.replace("a,2,1900", "a\0,2,1900"), "line 4: mode has control characters"),
         ("mode,gpus,rate\n", "no measurements"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],

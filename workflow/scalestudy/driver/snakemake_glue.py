@@ -4,11 +4,10 @@ import contextlib
 import io
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 from snakemake.cli import parse_args
-from snakemake_interface_common.exceptions import WorkflowError
 
 from scalestudy.driver import slurm, slurm_plugin, stages, summary
 from scalestudy.driver.planning import prepare
@@ -33,7 +32,7 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
             default=configfile,
         )
     except InputError as error:
-        raise WorkflowError(str(error)) from None
+        _fail(str(error))
     # Snakemake would pass --configfile on to the jobs, which fail if it is half edited by then.
     settings.configfiles = []
     _say([*summary.about_site(prepared.survey.site), *prepared.warnings])
@@ -52,15 +51,20 @@ def _arguments() -> Any:
     with contextlib.redirect_stderr(io.StringIO()):
         arguments = parse_args(sys.argv[1:])[1]
     if arguments.executor not in (None, "local", "slurm", "dryrun", "touch"):
-        raise WorkflowError(f"scalestudy runs locally or through Slurm, not {arguments.executor}")
+        _fail(f"scalestudy runs locally or through Slurm, not {arguments.executor}")
     if arguments.no_hooks:
-        raise WorkflowError("scalestudy freezes each run's spec in a hook; leave out --no-hooks")
+        _fail("scalestudy freezes each run's spec in a hook; leave out --no-hooks")
     return arguments
 
 
 def _say(lines: list[str]) -> None:
     if lines:
         print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def _fail(message: str) -> NoReturn:
+    # Snakemake would bury a WorkflowError's message under our stack.
+    raise SystemExit(message)
 
 
 class _Hooks:
@@ -98,7 +102,7 @@ class _Hooks:
         survey, studies = self._look_again(), self._studies()
         _say(summary.closing_lines(survey, studies))
         if problem := summary.problem(survey, studies):
-            raise WorkflowError(problem)
+            _fail(problem)
 
     def salvage(self, _log: Any) -> None:
         """Snakemake analyses nothing behind a job that Slurm refused or killed, so we do."""

@@ -18,6 +18,7 @@ _HEADER_WITHIN_LINES = 100
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _COULD_BE_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NAMES_A_REPETITION = re.compile(r"rep|run|trial|seed|iter|date|time|id$")
+_SUMMARY_LABEL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 
@@ -128,6 +129,12 @@ def _body(path: Path, header: list[str], lines: Iterator[Line]) -> list[Line]:
             )
     if not body:
         raise InputError(f"{path} has a header and no measurements")
+    number, last = body[-1]
+    for label in filter(_SUMMARY_LABEL.fullmatch, last):
+        if sum(label in cells for _, cells in body) == 1:
+            raise InputError(
+                f'{path}, line {number}: "{label}" looks like a summary row; remove it'
+            )
     return body
 
 
@@ -143,6 +150,8 @@ def _labels(path: Path, name: str, cells: dict[int, str]) -> list[str]:
     for line, cell in cells.items():
         if not cell:
             raise InputError(f"{path}, line {line}: {name} is empty; fill it in or remove the row")
+        if re.search(r"[\x00-\x08\x0e-\x1f]", cell):
+            raise InputError(f"{path}, line {line}: {name} has control characters: {cell!r}")
         if (first := spellings.setdefault(_folded(cell), cell)) != cell:
             raise InputError(
                 f'{path}, line {line}: {name} is "{cell}" here and "{first}" above; '
