@@ -27,6 +27,8 @@ BAD_STUDIES = [
     ({"parameters": {"n": [1], "m": {"a": 1}}}, "parameters.m: should be a finite number"),
     ({"parameters": {"n": [1], "a-b": 1}}, "parameters.a-b: a name has letters"),
     ({"parameters": {"gpus": [1]}}, "launch: is required with gpus"),
+    ({"command": "mpirun -np {replicas} ./a"}, "launch: is required, since mpirun starts workers"),
+    ({"env": {"CUDA_VISIBLE_DEVICES": "0,1"}}, "env.CUDA_VISIBLE_DEVICES: is set for each run"),
     ({"command": "a {replica}"}, "command: {replica} is not a parameter; did you mean {replicas}?"),
     ({"command": "a { replicas }"}, "command: { replicas } is not a parameter"),
     ({"command": "a {threads}"}, "command: {threads} is not a parameter; declare threads"),

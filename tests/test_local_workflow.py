@@ -191,6 +191,10 @@ def test_plan_gives_the_most_that_it_can_cost(folder, monkeypatch):
     output = folder.run("scalestudy", "plan")
     assert "At most 9.00 core-hours and 6.00 GPU-hours" in output
     assert "unused is swept but never used" in output
+    folder.configure(s=study(command="a ${gpus}", parameters={"gpus": 1}, launch="once"))
+    output = folder.run("scalestudy", "plan")
+    assert "$gpus is a shell variable" in output
+    assert "all workers share one core" in output
 
 
 def test_damaged_and_newer_records(folder):

@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from helpers import BIN, MPI_STUDY, PROBE, alive, commit_all, loopback_only, wait_for
+from scalestudy.measure import outcome
 from scalestudy.study import store
-from scalestudy.study.records import NodeKind, System
+from scalestudy.study.records import Claim, NodeKind, Record, Spec, System
 
 MACHINE = System(nodes=[NodeKind(cores=2, gpus={"": 4})])
 # A child, and a daemon that leaves the session and ignores SIGTERM.
@@ -20,9 +22,14 @@ SPAWN = (
 pytestmark = pytest.mark.usefixtures("two_cores")
 
 
-def start(folder, **keys):
-    ((run_id, job),) = folder.plan(MACHINE, **keys).jobs.items()
+def freeze(folder, system=MACHINE, **keys):
+    ((run_id, job),) = folder.plan(system, **keys).jobs.items()
     store.write(store.RunFolder(run_id).spec, job.spec)
+    return run_id
+
+
+def start(folder, **keys):
+    run_id = freeze(folder, **keys)
     return run_id, folder.start("python", "-m", "scalestudy.measure", run_id)
 
 
@@ -151,6 +158,51 @@ def test_no_process_outlives_the_supervisor(folder, stop):
 def test_a_program_that_exits_well_on_sigterm_has_not_finished(folder):
     record = measure(folder, command="trap 'exit 0' TERM; kill $PPID; sleep 600 & wait")
     assert (record["status"], record["value"]) == ("failed", None)
+
+
+def test_sources_that_changed_since_planning_are_not_measured_under_the_old_id(folder):
+    Path("a.sh").write_text("true")
+    run_id = freeze(folder, command="sh a.sh", sources="a.sh")
+    Path("a.sh").write_text("touch ran")
+    folder.run("python", "-m", "scalestudy.measure", run_id, status=1)
+    assert folder.record(run_id)["status"] == "cancelled"
+    assert not Path("ran").exists()
+
+
+def test_an_infinite_warmup_sample_does_no_harm(folder):
+    metric = {"kind": "throughput", "unit": "x", "pattern": r"r=(\w+)", "warmup": 1}
+    assert measure(folder, command="echo r=inf r=5", metric=metric)["value"] == 5
+    assert "1 ok" in folder.run("scalestudy", "status")
+
+
+def test_retry_keeps_runs_whose_metric_was_later_misspelt(folder):
+    measure(folder, command="echo t=5")
+    folder.plan(command="echo t=5", metric={"kind": "time", "pattern": "T=(.)"})
+    assert "retry" not in folder.run("scalestudy", "status", status=1)
+    assert "Set 0 runs aside" in folder.run("scalestudy", "retry")
+
+
+def test_a_run_that_another_host_has_claimed_is_left_alone(folder):
+    run = store.RunFolder(freeze(folder))
+    store.write(run.claim, Claim(host="elsewhere", pid=1, started_at="2020-01-01T00:00:00+00:00"))
+    assert "1 running" in folder.run("scalestudy", "status")
+    assert not run.record.exists()
+
+
+def test_a_run_measured_on_fewer_cores_is_stale(folder):
+    keys = {"parameters": {"replicas": 2}, "oversubscribe": True}
+    run_id = freeze(folder, System(nodes=[NodeKind(cores=1)]), **keys)
+    folder.run("python", "-m", "scalestudy.measure", run_id)
+    assert "stale: placement changed" in folder.run("scalestudy", "status")
+
+
+def test_ranks_that_share_cores_are_noted(folder):
+    run_id = measure(folder, parameters={"replicas": 2})["run_id"]
+    run = store.RunFolder(run_id)
+    spec, (first, second) = store.read(run.spec, Spec), store.read(run.record, Record).ranks
+    unbound = "ranks were not bound to cores of their own"
+    assert unbound not in outcome.notes(spec, [first, second])
+    assert unbound in outcome.notes(spec, [first, replace(second, cpus=first.cpus)])
 
 
 def test_a_finished_run_is_not_made_again(folder):

@@ -2,8 +2,11 @@ import shutil
 
 import pytest
 
-from helpers import CLUSTER, LAPTOP
+from helpers import CLUSTER, LAPTOP, study
 from scalestudy.driver import slurm
+from scalestudy.study.errors import InputError
+from scalestudy.study.loading import load_config
+from scalestudy.study.plan import make_plan
 from scalestudy.study.records import NodeKind
 
 
@@ -45,7 +48,12 @@ def outcome(plan):
         (CLUSTER, {"replicas": 3, "nodes": 2}, {}, "cannot be spread evenly over 2 nodes"),
         (CLUSTER, {"nodes": 3}, {}, (3, 3, 1, 0, None)),
         (CLUSTER, {"replicas": 64}, {"oversubscribe": True}, (1, 64, 1, 0, 8)),
-        (CLUSTER, {"replicas": 1}, {"resources": {"mem": "9G"}}, "mem is 9216M"),
+        (
+            CLUSTER,
+            {"replicas": 1},
+            {"resources": {"mem": "9G"}},
+            "needs 1 replica of 1 core:",
+        ),
     ],
 )
 def test_placement(folder, system, parameters, keys, expected):
@@ -150,6 +158,8 @@ def test_what_decides_the_result_changes_the_id(folder, change):
     [
         {"resources": {"account": "a", "qos": "q", "time": "1h", "mem": "1G", "exclusive": False}},
         {"derived": {"mb": "100 * n"}, "resources": {"mem": "{mb}M"}},
+        {"parameters": {"gpus": [1], "n": 5, "gb": 2}, "resources": {"mem": "{gb}G"}},
+        {"cluster": {"srun": "--mpi=pmix"}},
         {"plot": {"title": "t"}, "scaling": "weak", "repetitions": 2},
         {"metric": {"kind": "time", "pattern": "(.)"}},
         {"parameters": {"n": [5, 6], "gpus": [1, 2]}},
@@ -174,6 +184,21 @@ def test_sources_count_by_content_wherever_the_folder_is(folder, monkeypatch):
     assert ids(folder.plan(sources=["src"])) == first
     folder.path.with_name("moved").joinpath("src/a.py").write_text("2")
     assert ids(folder.plan(sources=["src"])) != first
+
+
+def test_sources_around_the_study_folder_leave_out_results_and_config(folder):
+    first = ids(folder.plan(sources=[".."]))
+    (folder.path / "results").mkdir(exist_ok=True)
+    (folder.path / "results/new").touch()
+    assert ids(folder.plan(sources=[".."], plot={"title": "t"})) == first
+
+
+@pytest.mark.parametrize("cluster", [{"gpus_per_node": 1}, {"sbatch": "--nodelist=a"}])
+def test_studies_that_place_a_run_differently_cannot_share_it(folder, cluster):
+    packed = study(parameters={"gpus": 4}, launch="each")
+    folder.configure(packed=packed, spread=packed | {"cluster": cluster})
+    with pytest.raises(InputError, match=r"studies\.spread: would share its runs at gpus=4"):
+        make_plan(load_config(), CLUSTER)
 
 
 def test_id_is_a_plain_file_name(folder):

@@ -70,6 +70,8 @@ def test_compare_is_against_the_first_value_and_size_has_no_speedup():
     _, last = points({"fp64": [6], "fp16": [2]}, "compare")
     assert (last["baseline"], last["speedup"], last.get("ideal")) == ("fp64", 3, None)
     assert all("speedup" not in cells for cells in points({1: [1], 2: [4]}, "size"))
+    (without_baseline,) = points({"fp64": [None], "fp16": [2]}, "compare")
+    assert "speedup" not in without_baseline
 
 
 def test_mean_of_times_and_harmonic_mean_of_rates():
@@ -127,10 +129,21 @@ def test_every_figure_is_drawn_whatever_the_names(folder, scaling, measured):
     study = outline(scaling, series=["m"], parameters=["m", "p"], title=r"$\nonsense{$")
     cells = {"status": "ok", "value": 2}
     runs = [Row({"m": "_$a^$", "p": str(p)}, cells) for p in measured]
+    runs += [Row({"m": "late", "p": str(p)}, cells) for p in measured[1:]]
     SCALING_TABLE.write(study.scaling_csv, study.parameters, scaling_rows(study, runs))
     draw(study)
     assert set(Path("results").rglob("figures/*")) == set(study.figures)
     assert b"Type3" not in study.figure("metric", "pdf").read_bytes()
+
+
+@pytest.mark.parametrize("counts", [(1, 2), (1, 2, 4, 8)])
+def test_one_wide_interval_does_not_flatten_the_curve(folder, counts):
+    runs = [Row({"p": str(p)}, {"status": "ok", "value": t / p}) for p in counts for t in (1, 9)]
+    study = outline()
+    SCALING_TABLE.write(study.scaling_csv, study.parameters, scaling_rows(study, runs))
+    rows = SCALING_TABLE.read(study.scaling_csv, study.parameters)
+    assert float(rows[-1].cells["speedup_high"]) > 100
+    assert counts[-1] < make_figure(study, rows, "speedup").axes[0].get_ylim()[1] < 3 * counts[-1]
 
 
 def test_shipped_table_is_the_public_one(public_data):

@@ -95,7 +95,10 @@ def test_doubtful_metric_is_no_value(samples, keys, message):
 @pytest.mark.parametrize(
     ("line", "pattern"),
     [("t=1.5e-3", "t=([0-9.]+)"), ("t=12,345", "t=([0-9.]+)"), ("t=1.5", r"t=(\d+)"),
-     ("1.5e-3 s", "([0-9.]+) s"), ("12,345 s", "([0-9.]+) s"), ("t=1,5", r"t=(\S+)")],
+     ("1.5e-3 s", "([0-9.]+) s"), ("12,345 s", "([0-9.]+) s"), ("t=1,5", r"t=(\S+)"),
+     ("step took 12.75 s", "step.*([0-9.]+) s"), ("rate 1.5e3 x", "rate ([0-9.]+).*x"),
+     ("1m2.5s", "([0-9.]+)s"),
+     *((f"t={n}", "t=([0-9.]+)") for n in ("1:02.5", "1m2s", "2.5D+01", "12,5", "1 234", "2.5k"))],
 )  # fmt: skip
 def test_part_of_a_number_is_not_taken_for_it(line, pattern):
     with pytest.raises(MetricError):

@@ -111,13 +111,19 @@ def retry(
         if name not in survey.states:
             raise InputError(f'"{name}" is not a study; {suggest(name, survey.states)}')
     states = [state for name in studies or survey.states for state in survey.states[name]]
-    chosen = {s.run.run_id for s in states if s.status in (*FAILURES, *INTERRUPTIONS)}
+    # A slip in an edited metric is no reason to measure again.
+    chosen = {
+        s.run.run_id
+        for s in states
+        if s.status in (*FAILURES, *INTERRUPTIONS) and not s.was_measured
+    }
     # Studies can share a run and read different metrics from it.
     chosen -= {s.run.run_id for all_ in survey.states.values() for s in all_ if s.status == "ok"}
     chosen |= {s.run.run_id for s in states if stale and survey.what_changed_since(s)}
     for run_id in sorted(chosen):
         _show(store.set_aside(run_id))
-    _show(f"Set {len(chosen)} runs aside." + (" Run snakemake to measure them." if chosen else ""))
+    runs = "1 run" if len(chosen) == 1 else f"{len(chosen)} runs"
+    _show(f"Set {runs} aside." + (" Run snakemake to measure them." if chosen else ""))
 
 
 def main() -> None:

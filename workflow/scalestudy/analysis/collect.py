@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from scalestudy.readers.runs import RunState, read_run
 from scalestudy.readers.table import read_table
+from scalestudy.study import digests
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.placeholders import as_text
+from scalestudy.study.records import Record
 from scalestudy.study.tables import RUNS_TABLE, Row
 
 
@@ -41,6 +43,7 @@ def _measured(state: RunState, unit: str) -> Row:
         "value": state.value,
         "unit": unit,
         "cause": state.cause,
+        "samples": state.samples or None,
     }
     if record := state.record:
         cells |= {
@@ -53,8 +56,13 @@ def _measured(state: RunState, unit: str) -> Row:
             "started_at": record.started_at,
             "slurm_job_id": record.slurm_job_id,
             "git_commit": record.git_commit,
+            "software_digest": _software_digest(record),
         }
     return Row({name: as_text(value) for name, value in state.run.parameters.items()}, cells)
+
+
+def _software_digest(record: Record) -> str | None:
+    return digests.of_data([record.programs, record.versions])[:8] if record.versions else None
 
 
 def _distinct(texts: Iterable[str | None]) -> str:

@@ -26,16 +26,15 @@ def scaling_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:
     if study.scaling != "compare":
         order.sort(key=float)
     position = {x: index for index, x in enumerate(order)}
-    return [
-        row
-        for points in series.values()
-        for row in _series_rows(
-            study, {x: points[x] for x in sorted(points, key=position.__getitem__)}
-        )
-    ]
+    rows: list[Row] = []
+    for points in series.values():
+        in_order = {x: points[x] for x in sorted(points, key=position.__getitem__)}
+        baseline = order[0] if study.scaling == "compare" else next(iter(in_order))
+        rows += _series_rows(study, in_order, baseline)
+    return rows
 
 
-def _series_rows(study: StudyPlan, points: dict[str, list[Row]]) -> Iterator[Row]:
+def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) -> Iterator[Row]:
     is_rate = study.metric.kind == "throughput"
     values = {x: [float(run.cells["value"]) for run in runs] for x, runs in points.items()}
     averages = {
@@ -43,11 +42,10 @@ def _series_rows(study: StudyPlan, points: dict[str, list[Row]]) -> Iterator[Row
     }
     # Time a unit of work, so that one formula serves times and rates.
     costs = {x: [1 / value if is_rate else value for value in values[x]] for x in values}
-    baseline = next(iter(points))
     for x, runs in points.items():
         cells: dict[str, Any] = {"repetitions": len(runs), "unit": study.metric.unit}
         cells |= _columns("value", averages[x])
-        if study.scaling != "size":
+        if study.scaling != "size" and baseline in points:
             speedup = intervals.ratio_of_means(costs[baseline], costs[x])
             if x == baseline:  # the same runs above and below the line
                 speedup = Estimate(1.0, 1.0, 1.0) if len(runs) > 1 else Estimate(1.0)

@@ -65,12 +65,13 @@ def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | Non
 
 
 def _local_ending(claim: Claim) -> tuple[Ending, str] | None:
+    if claim.host != os.uname().nodename:  # on a shared file system, it may well be alive
+        return None
     try:
         # Process ids are used again; one that was born after the claim is another process.
         process = psutil.Process(claim.pid)
         alive = (
-            claim.host == os.uname().nodename
-            and process.status() != psutil.STATUS_ZOMBIE
+            process.status() != psutil.STATUS_ZOMBIE
             and process.create_time() < datetime.fromisoformat(claim.started_at).timestamp() + 2
         )
     except psutil.NoSuchProcess:

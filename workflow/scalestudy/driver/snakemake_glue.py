@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from snakemake.cli import parse_args
 
 from scalestudy.driver import slurm, slurm_plugin, stages, summary
-from scalestudy.driver.planning import prepare
+from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.survey import Survey, take_survey
 from scalestudy.driver.wiring import PlannedWiring, Wiring
 from scalestudy.measure.provenance import git_commit
@@ -36,7 +36,7 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
     # Snakemake would pass --configfile on to the jobs, which fail if it is half edited by then.
     settings.configfiles = []
     _say([*summary.about_site(prepared.survey.site), *prepared.warnings])
-    hooks = _Hooks(workflow, prepared.survey)
+    hooks = _Hooks(workflow, prepared)
     workflow.onstart(hooks.start)
     workflow.onsuccess(hooks.succeed)
     workflow.onerror(hooks.salvage)
@@ -68,8 +68,9 @@ def _fail(message: str) -> NoReturn:
 
 
 class _Hooks:
-    def __init__(self, workflow: Any, survey: Survey) -> None:
-        self._workflow, self._survey = workflow, survey
+    def __init__(self, workflow: Any, prepared: Prepared) -> None:
+        self._workflow, self._survey = workflow, prepared.survey
+        self._warnings = prepared.warnings  # said again at the end, having scrolled away
         self._run_ids: list[str] = []
 
     def start(self, _log: Any) -> None:
@@ -100,7 +101,7 @@ class _Hooks:
 
     def succeed(self, _log: Any) -> None:
         survey, studies = self._look_again(), self._studies()
-        _say(summary.closing_lines(survey, studies))
+        _say([*summary.closing_lines(survey, studies), *self._warnings])
         if problem := summary.problem(survey, studies):
             _fail(problem)
 

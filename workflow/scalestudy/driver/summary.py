@@ -47,17 +47,22 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
 def problem(survey: Survey, studies: list[str], *, while_running: bool = False) -> str | None:
     """Why the exit status is not 0."""
     states = {state.run.run_id: state for name in studies for state in survey.states[name]}
-    if failed := {
-        s.run.run_id for name in studies for s in survey.states[name] if s.status in FAILURES
-    }:
-        return (
-            f"{len(failed)} of {len(states)} runs failed. `scalestudy retry` lets them run again."
-        )
+    failed = {s.run.run_id: s for n in studies for s in survey.states[n] if s.status in FAILURES}
+    if failed:
+        advice = ["`scalestudy retry` lets them run again."]
+        if all(state.ended_well for state in failed.values()):
+            advice.insert(0, "They ended well: a corrected metric is read from their kept output.")
+        if all(state.was_measured for state in failed.values()):
+            advice.pop()
+        return f"{len(failed)} of {len(states)} runs failed. {' '.join(advice)}"
     if any(state.status in INTERRUPTIONS for state in states.values()):
         return "Some runs were interrupted. The next invocation that measures runs them again."
     under_way = any(i in survey.in_queue or s.status == "running" for i, s in states.items())
     if under_way and survey.site.can_measure and not while_running:
-        return "Runs of an earlier invocation are still under way. Run this again when they end."
+        return (
+            "Runs of an earlier invocation are still under way. Run this again when they end. "
+            "If one was killed on another host, delete the claim.json in its folder."
+        )
     return None
 
 
@@ -71,7 +76,7 @@ def _results(study: StudyPlan) -> Iterator[str]:
     last_of_series = {tuple(row.parameters[name] for name in study.series): row for row in rows}
     for row in rows if study.scaling == "compare" else last_of_series.values():
         cells = row.cells
-        if row.parameters[study.scale] == cells["baseline"]:
+        if row.parameters[study.scale] == cells["baseline"] or not cells["speedup"]:
             continue
         where = " ".join(f"{name}={row.parameters[name]}" for name in (*study.series, study.scale))
         line = f"{where}: speedup {float(cells['speedup']):.2f}"

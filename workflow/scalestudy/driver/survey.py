@@ -40,7 +40,7 @@ class Survey:
         software = [n for n, now in job.spec.software.items() if record.versions.get(n, now) != now]
         # A program that is not on this machine is unknown, not changed.
         programs = [p for p, then in record.programs.items() if _digest(p) not in (then, None)]
-        return software + programs
+        return software + programs + ([] if state.shape == job.spec.shape else ["placement"])
 
 
 def take_survey(plan: Plan, site: Site) -> Survey:

@@ -31,8 +31,10 @@ def restore_job_variables() -> None:
 def is_ending(job_id: str) -> bool:
     """Whether Slurm is taking the job away: a time limit, scancel, a lost node or a requeue."""
     query = ["squeue", "--noheader", "--format=%T", f"--jobs={job_id}"]
+    # Users set these to filter their own queries.
+    unfiltered = {k: v for k, v in os.environ.items() if not k.startswith("SQUEUE_")}
     try:
-        answer = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
+        state = subprocess.check_output(query, text=True, timeout=20, env=unfiltered)
     except (OSError, subprocess.SubprocessError):
         return False
-    return answer.stdout.strip() != "RUNNING"
+    return state.strip() != "RUNNING"

@@ -36,6 +36,8 @@ def notes(spec: Spec, ranks: list[Rank]) -> list[str]:
         found.append("some of its cores were hardware threads of one physical core")
     if 0 < shape.gpus < shape.replicas:
         found.append("replicas shared GPUs")
+    if shape.gpus_per_node > shape.cores_per_node:
+        found.append("had fewer cores than GPUs")
     if any(rank.omp_num_threads != str(shape.threads) for rank in ranks):
         found.append("env overrides OMP_NUM_THREADS")
     if any(rank.left_processes for rank in ranks):

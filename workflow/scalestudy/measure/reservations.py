@@ -27,7 +27,11 @@ def wait_for_machine() -> socket.socket:
     """Snakemake keeps one folder's runs apart; this keeps those of several folders apart."""
     holder = _reserve("machine")
     if holder is None:
-        print("Waiting for a run of another study folder on this machine", file=sys.stderr)
+        print(
+            "Waiting for a run of another study folder on this machine "
+            "(`ss -xap | grep scalestudy-machine` shows its process)",
+            file=sys.stderr,
+        )
     while holder is None:
         time.sleep(0.2)
         holder = _reserve("machine")

@@ -5,7 +5,7 @@ import shutil
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,7 +17,9 @@ from scalestudy.measure.failure import RunFailedError, slurm_killed_it_for_memor
 from scalestudy.measure.launchers import launcher_for
 from scalestudy.measure.shell_setup import adopt_setup
 from scalestudy.study import metric, store
+from scalestudy.study.errors import InputError
 from scalestudy.study.records import Claim, Rank, Record, Spec
+from scalestudy.study.sources import digest_of_sources
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Snakemake sets most of these to its own thread count, which it caps at the submitting host's.
@@ -46,7 +48,8 @@ def measure(run_id: str) -> bool:
         record = _attempt(spec, run, folder, held)
     # Slurm knows better why it ends a job, and may requeue it; the driver asks it afterwards.
     job_id = claim.slurm_job_id
-    if job_id and record.status != "timeout" and allocation.is_ending(job_id):
+    cut_off = record.wall_time_s is None and record.status != "timeout"
+    if job_id and cut_off and allocation.is_ending(job_id):
         return False
     record = replace(record, started_at=claim.started_at, slurm_job_id=job_id)
     store.write(run.record, record, durable=True)
@@ -78,6 +81,7 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
         for number in _STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 signal.signal(number, _interrupt)
+        _check_sources(spec)
         _prepare_environment(spec, run)
         record = replace(
             record,
@@ -105,6 +109,14 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
 
 def _interrupt(number: int, _frame: object) -> None:
     raise RunFailedError(f"interrupted by {signal.Signals(number).name}", "cancelled")
+
+
+def _check_sources(spec: Spec) -> None:
+    """The id stands for the files as they were when the run was planned."""
+    with suppress(InputError):
+        if digest_of_sources(spec.sources) == spec.sources_digest:
+            return
+    raise RunFailedError("the files under sources changed after it was planned", "cancelled")
 
 
 def _prepare_environment(spec: Spec, run: store.RunFolder) -> None:

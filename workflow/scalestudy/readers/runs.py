@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scalestudy.study import metric, store
 from scalestudy.study.outline import PlannedRun
-from scalestudy.study.records import Metric, Record, Spec, Status
+from scalestudy.study.records import Metric, Record, Shape, Spec, Status
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,17 @@ class RunState:
     cause: str | None = None
     value: float | None = None
     record: Record | None = None
+    shape: Shape | None = None  # as it was measured
+    samples: int = 0  # matches of the pattern, with the warm-up
+
+    @property
+    def ended_well(self) -> bool:
+        return self.record is not None and self.record.wall_time_s is not None
+
+    @property
+    def was_measured(self) -> bool:
+        """By the metric that it was run with, which may since have been changed."""
+        return self.record is not None and self.record.status == "ok"
 
 
 def read_run(run: PlannedRun, wanted: Metric) -> RunState:
@@ -30,14 +41,14 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
     except (store.DamagedFileError, FileNotFoundError) as error:
         return RunState(run, "failed", str(error))
     if spec.metric == wanted:
-        return RunState(run, record.status, record.cause, record.value, record)
+        count = sum(map(len, record.samples))
+        return RunState(run, record.status, record.cause, record.value, record, spec.shape, count)
     # The metric is no part of a run's id: a corrected one is applied to the output that was kept.
     try:
         samples = record.samples
         if wanted.pattern != spec.metric.pattern or not samples:
             samples = metric.read_samples(folder, spec.rank_count, wanted)
-        return RunState(
-            run, "ok", None, metric.value_of(samples, record.wall_time_s, wanted), record
-        )
+        value = metric.value_of(samples, record.wall_time_s, wanted)
+        return RunState(run, "ok", None, value, record, spec.shape, sum(map(len, samples)))
     except metric.MetricError as error:
         return RunState(run, "failed", str(error), record=record)

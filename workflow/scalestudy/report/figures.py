@@ -85,6 +85,8 @@ def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], name: str) -
     if name == "metric":
         return ", ".join(parts)
     cells = rows[0].cells
+    if cells["baseline"] is None:
+        return f"{', '.join(parts) or study.name} (no speedup: its baseline was not measured)"
     value = f"{style.number(float(cells['baseline_value']))} {cells['unit']}"
     baseline = f"{value} at {study.x_label} = {cells['baseline']}"
     return f"{', '.join(parts) or study.name} (baseline: {baseline})"
@@ -103,12 +105,14 @@ def _values(rows: list[Row], column: str) -> tuple[list[float], list[list[float]
 
 def _curves(axes: Axes, study: StudyPlan, series: Series, name: str) -> list[Entry]:
     entries: list[Entry] = []
+    drawn: list[float] = []
     positions = {
         key: [float(r.parameters[study.scale]) for r in rows] for key, rows in series.items()
     }
     for index, (key, rows) in enumerate(series.items()):
         heights, errors = _values(rows, _COLUMN[name])
-        look = {"color": style.colour(index), "marker": style.marker(index), "markersize": 4.5}
+        look = style.curve(index)
+        drawn += heights
         curve = axes.errorbar(positions[key], heights, errors, capsize=2.5, elinewidth=0.9, **look)
         entries.append((curve.lines[0], _label(study, key, rows, name)))
     xs = sorted(set(itertools.chain(*positions.values())))
@@ -118,8 +122,13 @@ def _curves(axes: Axes, study: StudyPlan, series: Series, name: str) -> list[Ent
             ends = [baseline, xs[-1]]
             (ideal,) = axes.plot(ends, [end / baseline for end in ends], **style.IDEAL_LINE)
         entries.append((ideal, "Ideal linear scaling"))
+        drawn += [1, xs[-1] / baselines[0]]
     elif name == "efficiency":
         entries.append((axes.axhline(1, **style.IDEAL_LINE), "Ideal linear scaling"))
+        drawn.append(1)
+    # An interval from two noisy runs can span decades, and would flatten the curves.
+    limits = axes.dataLim
+    limits.intervaly = (max(limits.ymin, min(drawn) / 2), min(limits.ymax, max(drawn) * 2))
     _scale_axes(axes, xs, name)
     return entries
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 SIZE_INCHES = (4.6, 3.2)
 IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1}
-_MARKERS = "os^DvP<X>*hp8"
+_MARKERS = "os^DvP<X>*d"
 _SETTINGS = {
     "font.sans-serif": ["DejaVu Sans"],  # ships with matplotlib, so every machine draws alike
     "text.parse_math": False,  # users' $ and _ stay text
@@ -39,8 +39,14 @@ def colour(index: int) -> Any:
     return palette[index % len(palette)]
 
 
-def marker(index: int) -> str:
-    return _MARKERS[index % len(_MARKERS)]
+def curve(index: int) -> dict[str, Any]:
+    """After the palette's ten colours, the line changes."""
+    return {
+        "color": colour(index),
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markersize": 4.5,
+        "linestyle": ("-", ":", "-.")[index // 10 % 3],
+    }
 
 
 def number(value: float) -> str:

@@ -13,6 +13,11 @@ from scalestudy.study.sweep import names_in_formulas
 
 _SOURCES = ("workload", "command", "table")
 _TABLE_KEYS = {"table", "scale", "scaling", "series", "metric", "plot"}
+_SET_BY_THE_SHAPE = {"CUDA_VISIBLE_DEVICES", "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"}
+_LAUNCHER = re.compile(
+    r"\b(mpirun|mpiexec|srun|torchrun|deepspeed|horovodrun|accelerate launch|"
+    r"torch\.distributed\.(?:run|launch))\s"
+)
 
 Fault = tuple[str, str]  # a key below the study, and what is wrong with it
 
@@ -75,12 +80,15 @@ def _run_faults(study: Study) -> Iterator[Fault]:
         if name.lower() in (*SHAPE_NAMES, "replica") and name not in SHAPE_NAMES:
             advice = suggest(name, SHAPE_NAMES)
             yield f"parameters.{name}", f"would not shape the job under this name; {advice}"
+    for name in sorted(_SET_BY_THE_SHAPE & set(study.env)):
+        yield f"env.{name}", "is set for each run; use the parameters replicas and gpus instead"
     templates = program_templates(study) | request_templates(study)
     for key, template in templates.items():
         try:
             placeholders.check(template, declared)
         except ValueError as error:
             yield key, str(error)
+    launcher = _LAUNCHER.search(study.command or "")
     if study.workload:
         yield from _workload_faults(study, study.workload, names_in(templates))
     elif "gpus" in declared and "replicas" not in declared and study.launch is None:
@@ -88,6 +96,12 @@ def _run_faults(study: Study) -> Iterator[Fault]:
             "launch",
             "is required with gpus and no replicas: each or mpi start a process a GPU, "
             "once starts one process with them all",
+        )
+    elif launcher and study.launch is None and {"replicas", "nodes"} & set(declared):
+        yield (
+            "launch",
+            f"is required, since {launcher[1]} starts workers of its own and would be started "
+            "once a replica; launch: once starts it once",
         )
 
 
@@ -139,7 +153,7 @@ def _metric_faults(study: Study) -> Iterator[Fault]:
     elif metric.pattern:
         try:
             if re.compile(metric.pattern).groups != 1:
-                yield "metric.pattern", "needs exactly one group, the number: 'Time: ([0-9.]+)s'"
+                yield "metric.pattern", "needs exactly one group, the number: 'Time: (\\S+)s'"
         except re.error as error:
             yield "metric.pattern", f"is not a regular expression: {error}"
     elif metric.kind != "time" or metric.unit not in (None, "s") or metric.warmup or metric.ranks:

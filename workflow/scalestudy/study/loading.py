@@ -13,8 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from scalestudy.study import config as models
 from scalestudy.study.checks import check_study
 from scalestudy.study.errors import InputError, suggest
-
-DEFAULT_CONFIG = Path("config/config.yaml")
+from scalestudy.study.store import DEFAULT_CONFIG
 
 _NOT_IN_THIS_VERSION = ("profile", "profiles", "predict", "exclude")
 _SECTIONS: dict[str, type[BaseModel]] = {

@@ -7,29 +7,38 @@ from collections.abc import Iterable, Sequence
 from scalestudy.study.records import Metric
 from scalestudy.study.store import RunFolder
 
-# Text beside a match that shows it to be only a part of a number: 1.5 of 1.5e-3, 12 of 12,345.
-_NUMBER_GOES_ON = re.compile(r"[eE][+-]?\d|\.\d|,\d{3}(?!\d)")
-_NUMBER_BEGAN = re.compile(r"(\d[eE][+-]?|\d[.,])$")
+# Text beside the group that shows it to be only a part of a number: 1.5 of 1.5e-3, 5 of 12.75.
+_NUMBER_GOES_ON = re.compile(r"([eE][+-]?|\.)?\d")
+_NUMBER_BEGAN = re.compile(r"\d([eE][+-]?|\.)?$")
+# 12 of 12,345, 1 of 1:02 or 1m2s, 2.5 of 2.5k. Where the pattern itself matches such text, it is
+# taken for a separator of fields.
+_MAY_GO_ON = re.compile(r"[,:hm]\d|[dD][+-]\d| \d{3}(?![\d.])|[kKMG]\b")
+_MAY_HAVE_BEGUN = re.compile(r"\d[,:hm]$")
 
 
 class MetricError(Exception):
     """The output does not give one certain value."""
 
 
-def find_samples(lines: Iterable[str], pattern: str) -> list[float]:
+def find_samples(lines: Iterable[str], pattern: str) -> list[float | None]:
     expression = re.compile(pattern)
     return [_number(match) for line in lines for match in expression.finditer(line)]
 
 
 def _number(match: re.Match[str]) -> float:
     line, (start, end) = match.string, match.span(1)
-    cut_short = end == match.end() and _NUMBER_GOES_ON.match(line, end)
-    begun_late = start == match.start() and _NUMBER_BEGAN.search(line, max(0, start - 3), start)
+    before = line[max(0, start - 3) : start]
+    cut_short = _NUMBER_GOES_ON.match(line, end) or (
+        end == match.end() and _MAY_GO_ON.match(line, end)
+    )
+    begun_late = _NUMBER_BEGAN.search(before) or (
+        start == match.start() and _MAY_HAVE_BEGUN.search(before)
+    )
     excerpt = line[max(0, start - 40) : end + 40].strip()
     if cut_short or begun_late:
         raise MetricError(
             f'metric.pattern takes "{match[1]}", only a part of the number in "{excerpt}"; '
-            "extend the pattern"
+            "make the group take all of it, or the pattern match what stands beside it"
         )
     try:
         return float(match[1])
@@ -39,7 +48,7 @@ def _number(match: re.Match[str]) -> float:
         ) from None
 
 
-def read_samples(folder: RunFolder, rank_count: int, metric: Metric) -> list[list[float]]:
+def read_samples(folder: RunFolder, rank_count: int, metric: Metric) -> list[list[float | None]]:
     if metric.pattern is None:
         return []
     samples = []
@@ -52,7 +61,9 @@ def read_samples(folder: RunFolder, rank_count: int, metric: Metric) -> list[lis
     return samples
 
 
-def value_of(samples: Sequence[Sequence[float]], wall_time_s: float, metric: Metric) -> float:
+def value_of(
+    samples: Sequence[Sequence[float | None]], wall_time_s: float, metric: Metric
+) -> float:
     if metric.pattern is None:
         return wall_time_s
     printed = {rank: values for rank, values in enumerate(samples) if values}
@@ -74,8 +85,8 @@ def value_of(samples: Sequence[Sequence[float]], wall_time_s: float, metric: Met
     return value
 
 
-def _mean_after_warmup(values: Sequence[float], warmup: int) -> float:
-    kept = values[warmup:]
+def _mean_after_warmup(values: Sequence[float | None], warmup: int) -> float:
+    kept = [math.nan if value is None else value for value in values[warmup:]]
     if not kept:
         raise MetricError(
             f"printed the metric {len(values)} times, and metric.warmup drops the first {warmup}"

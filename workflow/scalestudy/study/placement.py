@@ -113,6 +113,8 @@ def _on_fewest_nodes(
         placed = replace(shape, nodes=count)
         if _is_even(placed) and _fits(placed, request, nodes):
             return placed
+    if least > available or not _fits(Shape(threads=shape.threads), request, nodes):
+        raise DoesNotFitError(f"needs {_contents(shape)}: {_offer(request, nodes)}")
     raise DoesNotFitError(
         f"{_contents(shape)} cannot be spread evenly over "
         f"{_count(min(2 * least, available), 'node')} or fewer: {_offer(request, nodes)}"

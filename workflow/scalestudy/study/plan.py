@@ -16,6 +16,7 @@ from scalestudy.study.placeholders import as_text, fill
 from scalestudy.study.placement import DoesNotFitError, place, usable_nodes
 from scalestudy.study.records import Metric, Parameters, Shape, Spec, System
 from scalestudy.study.request import Settings
+from scalestudy.study.sources import digest_of_sources
 
 MAX_RUNS = 100_000
 
@@ -39,8 +40,8 @@ def make_plan(config: Config, system: System) -> Plan:
         if not study.table:
             for run, job in _Planner(f"studies.{name}", study, config, system).runs():
                 runs.append(run)
-                if job:
-                    jobs.setdefault(run.run_id, job)  # studies share the runs that they agree on
+                if job:  # studies share the runs that they agree on
+                    _check_same_job(name, job.spec, jobs.setdefault(run.run_id, job).spec)
         studies[name] = _study_plan(name, study, runs)
 
     # Every point once, shuffled, then every point again: drift in the machine then widens the
@@ -49,6 +50,15 @@ def make_plan(config: Config, system: System) -> Plan:
         return jobs[run_id].spec.repetition, digests.of_data([config.seed, run_id])
 
     return Plan(studies, {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)})
+
+
+def _check_same_job(study: str, spec: Spec, shared: Spec) -> None:
+    if (spec.shape, spec.request.sbatch) != (shared.shape, shared.request.sbatch):
+        raise InputError(
+            f"studies.{study}: would share its runs at {sweep.label(spec.parameters)} with an "
+            "earlier study that places them differently; state nodes in both, or tell them apart "
+            "by a parameter of your own, such as layout: spread"
+        )
 
 
 def _check_size(config: Config) -> None:
@@ -90,7 +100,10 @@ class _Planner:
     def __init__(self, where: str, study: Study, config: Config, system: System) -> None:
         self.where, self.study, self.system = where, study, system
         self.settings = Settings(where, study, config.cluster, slurm=system.cluster is not None)
-        self.sources = identity.digest_of_sources(where, study)
+        try:
+            self.sources = digest_of_sources(study.sources)
+        except InputError as error:
+            raise InputError(f"{where}.sources: {error}") from None
         self.metric = _metric(study)
         self.environment_for = cache(environment_for)
         self.software = {"scalestudy": __version__}
@@ -102,7 +115,7 @@ class _Planner:
         return [run for point in points for run in self._runs_of(point)]
 
     def _runs_of(self, point: Parameters) -> list[tuple[PlannedRun, Job | None]]:
-        study, request = self.study, self.settings.request(point)
+        study, request = self.study, self.settings.request(point, self.study.launch or "each")
         nodes = usable_nodes(self.system, request, self.settings)
         try:
             shape, skipped = place(study, point, request, nodes), None
@@ -125,6 +138,8 @@ class _Planner:
                 env={name: fill(as_text(value), point) for name, value in study.env.items()},
                 setup=setup,
                 python=python,
+                sources=study.sources,
+                sources_digest=self.sources,
                 shape=shape,
                 request=request,
                 metric=self.metric,

@@ -82,6 +82,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     env: dict[str, str] = field(default_factory=dict)
     setup: str | None = None
     python: str | None = None
+    sources: list[str] = field(default_factory=list)
+    sources_digest: str | None = None
     shape: Shape = Shape()
     request: Request = Request()
     metric: Metric = Metric()
@@ -133,7 +135,8 @@ class Record(Struct, frozen=True, kw_only=True):
     unit: str | None = None
     # Set when every rank ended well, even if no metric was found: the logs can be read again.
     wall_time_s: float | None = None
-    samples: list[list[float]] = field(default_factory=list)  # by rank, with the warm-up
+    # By rank, with the warm-up. JSON has no nan or inf: they are null.
+    samples: list[list[float | None]] = field(default_factory=list)
     ranks: list[Rank] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     started_at: str | None = None

@@ -8,7 +8,7 @@ from scalestudy.study.config import Cluster, Study
 from scalestudy.study.errors import InputError
 from scalestudy.study.placeholders import as_text, fill
 from scalestudy.study.quantities import parse_memory, parse_time
-from scalestudy.study.records import Parameters, Request
+from scalestudy.study.records import Launch, Parameters, Request
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class Settings:
     def key(self, name: str) -> str:
         return f"{self._blocks.get(name, 'cluster')}.{name}"
 
-    def request(self, point: Parameters) -> Request:
+    def request(self, point: Parameters, launch: Launch) -> Request:
         def parsed(name: str, parse: Callable[[str], T]) -> T | None:
             if name not in self._values:
                 return None
@@ -49,7 +49,7 @@ class Settings:
             exclusive=bool(parsed("exclusive", _parse_flag)),
             gpu_type=parsed("gpu_type", str) if point.get("gpus") else None,
             sbatch=self._options("sbatch", point),
-            srun=self._options("srun", point),
+            srun=_in_effect(self._options("srun", point), launch),
         )
         return request if self._slurm else Request(time_s=request.time_s)
 
@@ -61,6 +61,13 @@ class Settings:
         if words and not words[0].startswith("-"):
             raise InputError(f'{self.key(name)}: "{words[0]}" is not an option; start it with --')
         return tuple(fill(word, point) for word in words)
+
+
+def _in_effect(srun: tuple[str, ...], launch: Launch) -> tuple[str, ...]:
+    """They are part of a run's id, so one meant for another study must not measure this again."""
+    if launch == "once":
+        return ()
+    return tuple(word for word in srun if launch == "mpi" or not word.startswith("--mpi="))
 
 
 def _parse_flag(text: str) -> bool:

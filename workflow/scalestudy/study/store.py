@@ -9,6 +9,7 @@ import msgspec
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import FORMAT_VERSION
 
+DEFAULT_CONFIG = Path("config/config.yaml")
 RESULTS = Path("results")
 RUNS = RESULTS / "runs"
 STUDIES = RESULTS / "studies"

@@ -79,6 +79,8 @@ def _evaluate(formula: str, point: Parameters) -> Value:
             f'"{formula}" does not give a number at {label(point)}; write names without braces, '
             f"+ - * / // % ** and {', '.join(_FUNCTIONS)}"
         )
+    if isinstance(result, float) and not result.is_integer():
+        result = float(f"{result:.15g}")  # 0.4 + 0.8 is 1.2
     return int(result) if result == int(result) else result
 
 

@@ -68,6 +68,7 @@ RUNS_TABLE = Table(
         "cause",
         "notes",
         "wall_time_s",
+        "samples",
         "ranks",
         "hosts",
         "cpu_model",
@@ -75,6 +76,7 @@ RUNS_TABLE = Table(
         "started_at",
         "slurm_job_id",
         "git_commit",
+        "software_digest",
     ),
 )
 SCALING_TABLE = Table(

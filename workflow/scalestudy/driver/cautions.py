@@ -1,0 +1,56 @@
+"""What a config may say, but is often a slip that leads to a wrong figure."""
+
+import re
+from collections.abc import Iterator
+
+from scalestudy.driver.systems import Site
+from scalestudy.readers.table import read_table
+from scalestudy.study import identity, sweep
+from scalestudy.study.checks import names_in, request_templates
+from scalestudy.study.config import Config, Study
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.placeholders import SHAPE_NAMES
+from scalestudy.study.plan import Plan
+
+
+def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
+    for name, study in config.studies.items():
+        found = (
+            _about_table(plan.studies[name])
+            if study.table
+            else [*_about_parameters(study, site), *_about_shape(study, site)]
+        )
+        yield from (f"warning: studies.{name}: {warning}" for warning in found)
+
+
+def _about_table(study: StudyPlan) -> Iterator[str]:
+    for column in read_table(study).possible_series:
+        yield (
+            f'rows that differ in "{column}" are averaged as repetitions; '
+            "if they are different experiments, add it to series"
+        )
+
+
+def _about_parameters(study: Study, site: Site) -> Iterator[str]:
+    used = identity.names_that_reach_the_program(study) | sweep.names_in_formulas(study)
+    if site.system.cluster:
+        used |= names_in(request_templates(study))
+    for name, values in study.parameters.items():
+        if len(values) > 1 and name not in used:
+            yield f"{name} is swept but never used, so its points all run the same thing"
+    shell = f"{study.setup or ''}\n{study.wrapper or ''}\n{study.command or ''}"
+    for name in [*study.parameters, *study.derived]:
+        is_set = name in study.env or re.search(rf"\b{name}=|\bfor {name}\b", shell)
+        if not is_set and re.search(rf"\$\{{?{name}\b", shell):
+            yield f"${name} is a shell variable, and empty; the parameter is {{{name}}}"
+
+
+def _about_shape(study: Study, site: Site) -> Iterator[str]:
+    shaped = {*study.parameters, *study.derived} & set(SHAPE_NAMES)
+    if not shaped and study.scaling in ("weak", "strong"):
+        yield "every run gets one core; declare threads or replicas to give it more"
+    if study.launch == "once" and "gpus" in shaped and not shaped & {"replicas", "threads"}:
+        yield "all workers share one core; give each GPU its own with derived: {replicas: gpus}"
+    has_gpus = any(any(kind.gpus.values()) for kind in site.system.nodes)
+    if has_gpus and site.system.cluster is None and "gpus" not in shaped:
+        yield "runs see none of this machine's GPUs; declare gpus to give them some"
