@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import subprocess
@@ -7,15 +8,27 @@ import pytest
 from hypothesis import settings
 
 from helpers import ROOT, StudyFolder, require
+from scalestudy.driver.build_environment import build
+from scalestudy.study.environments import environment_for
+
+# One build of each framework serves every test's folder.
+os.environ.setdefault("SCALESTUDY_ENVS", str(ROOT / ".envs"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def frameworks():
+    """Built beforehand, since the tests that use them run without a network."""
+    with contextlib.chdir(ROOT):
+        for framework in ("torch", "tensorflow"):
+            environment = environment_for(framework, gpus=False)
+            assert build(Path(environment.pins), Path(environment.folder))
+
+
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch):
-    # One build of torch serves every test's folder.
-    monkeypatch.setenv("SCALESTUDY_ENVS", os.environ.get("SCALESTUDY_ENVS", str(ROOT / ".envs")))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
     monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")

@@ -41,6 +41,23 @@ PROBE = (
     f"{sys.executable} -c 'import json, os; "
     "print(json.dumps(dict(os.environ, cpus=sorted(os.sched_getaffinity(0)))))'"
 )
+SMALL = {
+    "nmt": {
+        "hidden_size": 32,
+        "vocabulary_size": 20,
+        "max_length": 10,
+        "batch_size": 16,
+        "steps": 30,
+    },
+    "cnn": {
+        "channels": 8,
+        "image_size": 7,
+        "stages": 2,
+        "classes": 4,
+        "batch_size": 16,
+        "steps": 30,
+    },
+}
 MPI_STUDY = {
     "launch": "mpi",
     "metric": {"kind": "throughput", "unit": "x", "pattern": r"total (\d+)"},

@@ -213,3 +213,11 @@ def test_init_overwrites_nothing(folder):
     Path("config/config.yaml").write_text("mine")
     assert "nothing was written" in folder.run("scalestudy", "init", ".", status=2)
     assert Path("config/config.yaml").read_text() == "mine"
+
+
+def test_environment_that_cannot_be_built(folder, monkeypatch):
+    monkeypatch.delenv("SCALESTUDY_ENVS")
+    (folder.path / "envs/torch-cpu.txt").write_text("--no-index\n./absent\n")
+    folder.configure(s=study(command=None, workload="nmt-torch"))
+    assert "envs/torch-cpu.txt could not be installed" in folder.snakemake(status=1)
+    assert folder.column("s", "status") == ["pending"]

@@ -114,7 +114,7 @@ def test_gpus_choose_the_cuda_environment(folder):
         "envs/torch-cuda.txt",
     )
     assert on_gpus.spec.shape.replicas == 2
-    assert "--device=cuda" in on_gpus.spec.command
+    assert "--device=gpu" in on_gpus.spec.command
     (own,) = folder.plan(parameters={"gpus": 1}, python="my/python", **keys).jobs.values()
     assert own.environment is None
     assert own.spec.command.startswith("my/python ")

@@ -11,13 +11,13 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from helpers import ROOT
+from helpers import ROOT, loopback_only
 from scalestudy.study import config
-from scalestudy.study.catalog import NmtParameters
+from scalestudy.study.catalog import CnnParameters, NmtParameters
 from scalestudy.study.loading import load_config
 from scalestudy.study.plan import make_plan
-from scalestudy.study.records import NodeKind, System
-from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE
+from scalestudy.study.records import NodeKind, Report, System
+from scalestudy.study.tables import PRECISION_TABLE, RUNS_TABLE, SCALING_TABLE
 
 PACKAGE = ROOT / "workflow/scalestudy"
 MAY_IMPORT = {
@@ -42,7 +42,7 @@ def imports(path):
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_follow_the_data(layer):
     names = [name for path in (PACKAGE / layer).glob("*.py") for name in imports(path)]
-    own = {name[1] for name in names if name[0] == "scalestudy"} - {"__version__"}
+    own = {[*name, ""][1] for name in names if name[0] == "scalestudy"} - {"__version__"}
     assert names
     assert own <= MAY_IMPORT[layer]
 
@@ -52,7 +52,7 @@ def test_frameworks_are_imported_only_by_workloads():
         p.parent.name
         for p in PACKAGE.rglob("*.py")
         for n in imports(p)
-        if n[0] in ("torch", "tensorflow")
+        if n[0] in ("torch", "tensorflow", "keras")
     }
     assert users == {"workloads"}
 
@@ -75,17 +75,20 @@ def test_shipped_configs_are_valid(folder, path):
     jsonschema.validate(YAML(typ="safe").load(path), config.json_schema())
     large = System(nodes=[NodeKind(cores=64, gpus={"": 8})])
     plan = make_plan(load_config([path]), large)
-    assert not [run for study in plan.studies.values() for run in study.runs if run.skipped]
+    reasons = {run.skipped for study in plan.studies.values() for run in study.runs}
+    assert reasons <= {None, "tf32 needs a GPU"}
 
 
 @pytest.mark.workflow
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
-def test_shipped_configs_run(folder, path):
+def test_shipped_configs_run(folder, frameworks, path):
+    folder.prefix = loopback_only()
     names = load_config([path]).studies
-    targets = [f"results/studies/{name}/scaling.csv" for name in names]
+    targets = [f"results/studies/{name}/runs.csv" for name in names]
     folder.snakemake(*targets, "--configfile", path, "--config", "smoke=true")
-    statuses = {status for name in names for status in folder.column(name, "status")}
-    assert statuses == {"skipped" if path.stem == "gpus" else "ok"}
+    for name in names:
+        expected = "skipped" if name.endswith("-gpus") else "ok"
+        assert set(folder.column(name, "status")) == {expected}
 
 
 def test_schema_refuses_a_misspelt_key():
@@ -105,10 +108,15 @@ def test_every_key_and_column_is_documented():
         config.Cluster,
         config.MetricSettings,
         config.Plot,
-        NmtParameters,
     ]
     assert not undocumented("config/README.md", [key for m in models for key in m.model_fields])
+    assert not undocumented(
+        "docs/workloads.md", NmtParameters.model_fields | CnnParameters.model_fields
+    )
+    assert not undocumented("docs/meter.md", Report.__struct_fields__)
     columns = [
-        name for table in (RUNS_TABLE, SCALING_TABLE) for name in table.columns + table.extras
+        name
+        for table in (RUNS_TABLE, SCALING_TABLE, PRECISION_TABLE)
+        for name in table.columns + table.extras
     ]
     assert not undocumented("docs/results.md", columns)

@@ -10,8 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from helpers import AMDAHL, AMDAHL_SPEEDUPS, MPI_STUDY, PROBE, ROOT, alive, require, study, wait_for
-from scalestudy.driver.build_environment import build
+from helpers import (
+    AMDAHL,
+    AMDAHL_SPEEDUPS,
+    MPI_STUDY,
+    PROBE,
+    ROOT,
+    SMALL,
+    alive,
+    require,
+    study,
+    wait_for,
+)
 from scalestudy.study.environments import environment_for
 
 pytestmark = [pytest.mark.workflow, pytest.mark.slurm]
@@ -187,21 +197,34 @@ def test_mpi_under_srun(folder, mpi_program):
     ]
 
 
-def test_torch_across_nodes_and_without_its_gpus(folder):
-    environment = environment_for("torch", gpus=False)
-    assert build(Path(environment.pins), Path(environment.folder))
-    nmt = {"command": None, "workload": "nmt-torch", "resources": {"mem": "2G", "time": 5}}
+@pytest.mark.training
+@pytest.mark.parametrize("framework", ["torch", "tensorflow"])
+def test_training_across_nodes_and_without_its_gpus(folder, frameworks, framework):
+    nmt = {"command": None, "workload": f"nmt-{framework}", "resources": {"mem": "2G", "time": 8}}
+    modes = {"variable_update": ["replicated", "independent"]}
     folder.configure(
-        s=study(parameters={"nodes": 2, "steps": 2}, **nmt),
+        s=study(parameters={"nodes": 2} | modes | SMALL["nmt"], **nmt),
+        server=study(
+            parameters={"replicas": 2, "variable_update": "parameter_server"} | SMALL["nmt"], **nmt
+        ),
         gpu=study(
             parameters={"gpus": 1},
-            python=environment.python,
-            env={"CUDA_VISIBLE_DEVICES": "99"},
+            python=environment_for(framework, gpus=False).python,
+            wrapper="env CUDA_VISIBLE_DEVICES=99",
             **nmt,
         ),
     )
-    folder.run("snakemake", *tables("s", "gpu"), *FAST, status=1)
-    assert [(run["status"], run["hosts"]) for run in folder.table("s")] == [("ok", "n1; n2")]
+    folder.run("snakemake", *tables("s", "server", "gpu"), *FAST, status=1)
+    assert [(run["status"], run["hosts"]) for run in folder.table("s")] == [("ok", "n1; n2")] * 2
+    shared, apart, served = map(
+        float,
+        [
+            *folder.column("s", "reported.final_loss"),
+            *folder.column("server", "reported.final_loss"),
+        ],
+    )
+    assert shared == pytest.approx(served, rel=1e-4)
+    assert shared != pytest.approx(apart, rel=1e-4)
     assert "cannot use GPU 0" in folder.column("gpu", "cause")[0]
 
 

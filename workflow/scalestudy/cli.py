@@ -111,11 +111,13 @@ def retry(
         if name not in survey.states:
             raise InputError(f'"{name}" is not a study; {suggest(name, survey.states)}')
     states = [state for name in studies or survey.states for state in survey.states[name]]
-    # A slip in an edited metric is no reason to measure again.
+    # A slip in an edited metric is no reason to measure again. A run that skipped itself may
+    # find other hardware next time.
     chosen = {
         s.run.run_id
         for s in states
-        if s.status in (*FAILURES, *INTERRUPTIONS) and not s.was_measured
+        if (s.status in (*FAILURES, *INTERRUPTIONS) and not s.was_measured)
+        or (s.status == "skipped" and s.record)
     }
     # Studies can share a run and read different metrics from it.
     chosen -= {s.run.run_id for all_ in survey.states.values() for s in all_ if s.status == "ok"}

@@ -1,23 +1,28 @@
 """runs.csv: one row a run, whether measured here or imported."""
 
+import math
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from scalestudy.readers.runs import RunState, read_run
 from scalestudy.readers.table import read_table
 from scalestudy.study import digests
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.placeholders import as_text
-from scalestudy.study.records import Record
-from scalestudy.study.tables import RUNS_TABLE, Row
+from scalestudy.study.records import Record, Report, Scalar
+from scalestudy.study.tables import Row, runs_table
+
+_NOT_FINITE = ("nan", "inf", "-inf")  # as the meter spells them
 
 
 def collect(study: StudyPlan) -> None:
-    if study.table:
-        rows = list(_imported(study))
-    else:
-        rows = [_measured(read_run(run, study.metric), study.metric.unit) for run in study.runs]
-    RUNS_TABLE.write(study.runs_csv, study.parameters, rows)
+    states = [read_run(run, study.metric) for run in study.runs]
+    rows = _imported(study) if study.table else (_measured(s, study.metric.unit) for s in states)
+    reports = [report for state in states if state.record for report in state.record.reports]
+    table = runs_table(dict.fromkeys(name for report in reports for name in report.values))
+    table.write(study.runs_csv, study.parameters, rows)
 
 
 def _imported(study: StudyPlan) -> Iterator[Row]:
@@ -57,8 +62,30 @@ def _measured(state: RunState, unit: str) -> Row:
             "slurm_job_id": record.slurm_job_id,
             "git_commit": record.git_commit,
             "software_digest": _software_digest(record),
-        }
+        } | _reported(record.reports)
     return Row({name: as_text(value) for name, value in state.run.parameters.items()}, cells)
+
+
+def _reported(reports: list[Report]) -> dict[str, Any]:
+    work = [report.work for report in reports if report.work is not None]
+    cells: dict[str, Any] = {
+        "steps": max((report.steps or 0 for report in reports), default=0) or None,
+        "work": sum(work) if work else None,
+        "affinity": "; ".join(" ".join(sorted(r.affinity)) for r in reports if r.affinity),
+    }
+    for name in dict.fromkeys(name for report in reports for name in report.values):
+        values = [value for report in reports if (value := report.values.get(name)) is not None]
+        cells[f"reported.{name}"] = _over_ranks(name, values)
+    return cells
+
+
+def _over_ranks(name: str, values: list[Scalar]) -> Scalar:
+    if len(set(values)) > 1 and all(type(v) in (int, float) or v in _NOT_FINITE for v in values):
+        numbers = list(map(float, values))
+        if not all(map(math.isfinite, numbers)):
+            return str(sum(numbers))
+        return max(numbers) if name.startswith(("peak_", "max_")) else statistics.fmean(numbers)
+    return _distinct(map(as_text, values))
 
 
 def _software_digest(record: Record) -> str | None:

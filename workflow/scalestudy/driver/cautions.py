@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from scalestudy.driver.systems import Site
 from scalestudy.readers.table import read_table
@@ -38,6 +39,10 @@ def _about_parameters(study: Study, site: Site) -> Iterator[str]:
     for name, values in study.parameters.items():
         if len(values) > 1 and name not in used:
             yield f"{name} is swept but never used, so its points all run the same thing"
+    for name in ("source_text", "target_text") if study.workload and not study.setup else ():
+        for path in study.parameters.get(name, []):
+            if path and not Path(str(path)).is_file():
+                yield f'{name}: there is no file "{path}" here; paths start at the study folder'
     shell = f"{study.setup or ''}\n{study.wrapper or ''}\n{study.command or ''}"
     for name in [*study.parameters, *study.derived]:
         is_set = name in study.env or re.search(rf"\b{name}=|\bfor {name}\b", shell)

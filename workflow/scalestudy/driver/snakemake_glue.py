@@ -114,8 +114,7 @@ class _Hooks:
             survey = self._look_again()
         if self._run_ids:
             for name in self._studies():
-                for stage in ("inventory", "collect", "analyse", "draw"):
-                    stages.run_stage(stage, survey.plan.studies[name])
+                stages.run_all_stages(survey.plan.studies[name])
             _say(summary.closing_lines(survey, self._studies()))
 
     def _look_again(self) -> Survey:

@@ -21,7 +21,7 @@ class Wiring:
 
     python = sys.executable
     run_pattern = identity.ID_PATTERN
-    scalings = tuple(FIGURES)
+    scalings = FIGURES
     through_slurm = True
     run_threads = 1
 
@@ -39,10 +39,7 @@ class Wiring:
 
     @property
     def targets(self) -> list[str]:
-        files = [
-            [study.runs_csv, study.scaling_csv, *study.figures] for study in self.studies.values()
-        ]
-        return [str(path) for paths in files for path in paths]
+        return [str(path) for study in self.studies.values() for path in study.files]
 
     def study_pattern(self, scaling: str | None = None) -> str:
         return _any_of(n for n, study in self.studies.items() if scaling in (None, study.scaling))
@@ -51,9 +48,13 @@ class Wiring:
     def open_study_pattern(self) -> str:
         return _any_of(self.open_runs)
 
-    def figure_files(self, scaling: Any) -> list[str]:
+    @property
+    def precision_study_pattern(self) -> str:
+        return _any_of(name for name, study in self.studies.items() if study.compares_precisions)
+
+    def figure_files(self, *names: str) -> list[str]:
         folder = f"{store.STUDIES}/{{study}}/figures"
-        return [f"{folder}/{name}.{kind}" for name in FIGURES[scaling] for kind in FIGURE_FORMATS]
+        return [f"{folder}/{name}.{kind}" for name in names for kind in FIGURE_FORMATS]
 
     def outline(self, wildcards: Any) -> str:
         return self.outlines[wildcards.study]

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from scalestudy.study.records import Rank, Spec
+from scalestudy.study import reports
+from scalestudy.study.records import Rank, Report, Spec
 
 
 def _by_node(ranks: list[Rank]) -> list[list[Rank]]:
@@ -42,4 +43,18 @@ def notes(spec: Spec, ranks: list[Rank]) -> list[str]:
         found.append("env overrides OMP_NUM_THREADS")
     if any(rank.left_processes for rank in ranks):
         found.append("left processes running, which were not timed and were ended")
+    return found
+
+
+def notes_on_reports(spec: Spec, said: list[Report]) -> list[str]:
+    found = []
+    cpus_by_host: dict[str | None, set[int]] = defaultdict(set)
+    for report in said:
+        if report.affinity:
+            cpus_by_host[report.host] |= reports.cpus_of(report)
+    all_report = sum(bool(report.affinity) for report in said) >= spec.rank_count
+    if all_report and any(len(cpus) < spec.shape.cores_per_node for cpus in cpus_by_host.values()):
+        found.append("its threads ended up bound to fewer cores than it was given")
+    if spec.metric.ranks != "first" and reports.overlap(said) < 0.9:
+        found.append("its ranks timed their steps at different moments; give the meter a sync")
     return found

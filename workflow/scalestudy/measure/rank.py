@@ -57,7 +57,7 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
         orders = json.loads(message)
         if orders["cpus"]:
             os.sched_setaffinity(0, orders["cpus"])
-        environment |= orders["env"] | spec.env
+        environment |= {name: spec.env.get(name, text) for name, text in orders["env"].items()}
         start_s, end_s, exit_code = _time(spec.command, environment, log, released)
 
     cpus = hardware.own_cpus()

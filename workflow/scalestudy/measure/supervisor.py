@@ -16,11 +16,12 @@ from scalestudy.measure.agents import Agents
 from scalestudy.measure.failure import RunFailedError, slurm_killed_it_for_memory
 from scalestudy.measure.launchers import launcher_for
 from scalestudy.measure.shell_setup import adopt_setup
-from scalestudy.study import metric, store
+from scalestudy.study import metric, reports, store
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import Claim, Rank, Record, Spec
 from scalestudy.study.sources import digest_of_sources
 
+_METER = Path(__file__).parent.parent / "meter"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Snakemake sets most of these to its own thread count, which it caps at the submitting host's.
 _THREAD_VARIABLES = (
@@ -128,6 +129,9 @@ def _prepare_environment(spec: Spec, run: store.RunFolder) -> None:
         adopt_setup(spec.setup, run.setup_log, spec.request.time_s)
         # Again: sites' modules like to set OMP_NUM_THREADS=1, which would flatten the curve.
         os.environ.update(variables)
+    # Last, so that a copy of the user's own comes first.
+    python_path = [os.environ.get("PYTHONPATH"), str(_METER)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
     if spec.python and not spec.workload:
         _put_first_on_path(spec.python)
 
@@ -146,10 +150,12 @@ def _put_first_on_path(python: str) -> None:
 
 
 def _with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
-    reports = [run.rank_report(rank) for rank in range(spec.rank_count)]
-    ranks = [store.read(report, Rank) for report in reports if report.exists()]
+    files = [run.rank_report(rank) for rank in range(spec.rank_count)]
+    ranks = [store.read(file, Rank) for file in files if file.exists()]
     shutil.rmtree(run.rank_reports, ignore_errors=True)
     record = replace(record, ranks=ranks)
+    if reason := _why_it_skipped(run, spec):
+        return replace(record, status="skipped", cause=reason)
     if record.status != "ok":
         if spec.cluster and slurm_killed_it_for_memory(run.launcher_log):
             cause = "exceeded the job's memory; raise resources.mem"
@@ -161,7 +167,23 @@ def _with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
     wall_time_s = outcome.wall_time_s(ranks)
     record = replace(record, wall_time_s=wall_time_s, notes=outcome.notes(spec, ranks))
     try:
+        said = reports.read_reports(run, spec.rank_count)
+    except metric.MetricError as error:
+        if spec.metric.meter:
+            return replace(record, status="failed", cause=str(error))
+        said = []
+    notes = [*record.notes, *outcome.notes_on_reports(spec, said)]
+    record = replace(record, reports=said, notes=notes)
+    try:
+        if spec.metric.meter:
+            return replace(record, value=reports.value_of(said, spec.rank_count, spec.metric))
         record = replace(record, samples=metric.read_samples(run, spec.rank_count, spec.metric))
         return replace(record, value=metric.value_of(record.samples, wall_time_s, spec.metric))
     except metric.MetricError as error:
         return replace(record, status="failed", cause=str(error))
+
+
+def _why_it_skipped(run: store.RunFolder, spec: Spec) -> str | None:
+    with suppress(metric.MetricError):
+        return next((r.skip for r in reports.read_reports(run, spec.rank_count) if r.skip), None)
+    return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scalestudy.study import metric, store
+from scalestudy.study import metric, reports, store
 from scalestudy.study.outline import PlannedRun
 from scalestudy.study.records import Metric, Record, Shape, Spec, Status
 
@@ -45,6 +45,10 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
         return RunState(run, record.status, record.cause, record.value, record, spec.shape, count)
     # The metric is no part of a run's id: a corrected one is applied to the output that was kept.
     try:
+        if wanted.meter:
+            found = record.reports or reports.read_reports(folder, spec.rank_count)
+            value = reports.value_of(found, spec.rank_count, wanted)
+            return RunState(run, "ok", None, value, record, spec.shape)
         samples = record.samples
         if wanted.pattern != spec.metric.pattern or not samples:
             samples = metric.read_samples(folder, spec.rank_count, wanted)

@@ -39,22 +39,33 @@ def make_figure(study: StudyPlan, rows: list[Row], name: str) -> Figure:
         axes.text(0.5, 0.5, "No run has succeeded", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
         return figure
+    series = series_of(study, rows)
+    if study.scaling == "compare":
+        entries = bars(axes, study, series, _COLUMN[name])
+    else:
+        entries = _curves(axes, study, series, name)
+    add_legend(figure, entries, rows, _COLUMN[name])
+    return figure
+
+
+def series_of(study: StudyPlan, rows: list[Row]) -> Series:
     series: Series = defaultdict(list)
     for row in rows:
         series[tuple(row.parameters[parameter] for parameter in study.series)].append(row)
-    plot = _bars if study.scaling == "compare" else _curves
-    entries = [entry for entry in plot(axes, study, series, name) if entry[1]]
-    # Below the axes, and outside the layout, so that many series do not squeeze the plot.
+    return series
+
+
+def add_legend(figure: Figure, entries: list[Entry], rows: list[Row], column: str) -> None:
+    """Below the axes, and outside the layout, so that many series do not squeeze the plot."""
     figure.legend(
-        [drawn for drawn, _ in entries],
-        [label for _, label in entries],
-        title=_about_error_bars(rows, _COLUMN[name]),
+        [drawn for drawn, label in entries if label],
+        [label for _, label in entries if label],
+        title=_about_error_bars(rows, column),
         alignment="left",
         loc="upper left",
         bbox_to_anchor=(0.06, 0),
         borderaxespad=0,
     )
-    return figure
 
 
 def _y_label(study: StudyPlan, name: str) -> str:
@@ -74,7 +85,7 @@ def _about_error_bars(rows: list[Row], column: str) -> str:
     return f"No intervals: {runs}"
 
 
-def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], name: str) -> str:
+def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], column: str) -> str:
     # A word explains itself; a number needs its parameter's name.
     parts = [
         value
@@ -82,7 +93,7 @@ def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], name: str) -
         else f"{parameter} = {value}"
         for parameter, value in zip(study.series, key, strict=True)
     ]
-    if name == "metric":
+    if column == "value":
         return ", ".join(parts)
     cells = rows[0].cells
     if cells["baseline"] is None:
@@ -95,7 +106,7 @@ def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], name: str) -
 def _values(rows: list[Row], column: str) -> tuple[list[float], list[list[float]]]:
     """Heights, and the lengths of the error bars below and above them."""
     middle, low, high = (
-        [float(row.cells[column + suffix] or "nan") for row in rows]
+        [float(row.cells.get(column + suffix) or "nan") for row in rows]
         for suffix in ("", "_low", "_high")
     )
     below = [abs(m - end) for m, end in zip(middle, low, strict=True)]
@@ -114,7 +125,7 @@ def _curves(axes: Axes, study: StudyPlan, series: Series, name: str) -> list[Ent
         look = style.curve(index)
         drawn += heights
         curve = axes.errorbar(positions[key], heights, errors, capsize=2.5, elinewidth=0.9, **look)
-        entries.append((curve.lines[0], _label(study, key, rows, name)))
+        entries.append((curve.lines[0], _label(study, key, rows, _COLUMN[name])))
     xs = sorted(set(itertools.chain(*positions.values())))
     if name == "speedup":
         baselines = sorted({own[0] for own in positions.values()})
@@ -169,7 +180,7 @@ def _spaced(xs: list[float], geometric: bool) -> list[float]:
     return kept
 
 
-def _bars(axes: Axes, study: StudyPlan, series: Series, name: str) -> list[Entry]:
+def bars(axes: Axes, study: StudyPlan, series: Series, column: str) -> list[Entry]:
     entries: list[Entry] = []
     fullest_first = sorted(series.values(), key=len, reverse=True)
     groups = list(dict.fromkeys(r.parameters[study.scale] for rows in fullest_first for r in rows))
@@ -177,11 +188,11 @@ def _bars(axes: Axes, study: StudyPlan, series: Series, name: str) -> list[Entry
     for index, (key, rows) in enumerate(series.items()):
         shift = (index - (len(series) - 1) / 2) * width
         xs = [groups.index(row.parameters[study.scale]) + shift for row in rows]
-        heights, errors = _values(rows, _COLUMN[name])
-        bars = axes.bar(xs, heights, width, color=style.colour(index))
+        heights, errors = _values(rows, column)
+        drawn = axes.bar(xs, heights, width, color=style.colour(index))
         axes.errorbar(xs, heights, errors, fmt="none", ecolor="0.15", capsize=2.5, elinewidth=0.9)
-        entries.append((bars, _label(study, key, rows, name)))
-    if name == "speedup":
+        entries.append((drawn, _label(study, key, rows, column)))
+    if column == "speedup":
         axes.axhline(1, **style.IDEAL_LINE)
     crowded = max(map(len, groups)) * len(groups) > 45
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}

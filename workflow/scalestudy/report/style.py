@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 SIZE_INCHES = (4.6, 3.2)
+WIDE_INCHES = (7.0, 2.9)
 IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1}
 _MARKERS = "os^DvP<X>*d"
 _SETTINGS = {

@@ -60,3 +60,26 @@ rule analyse_scaling:
     shell:
         "{params.python:q} -P -m scalestudy.driver.stages analyse {params.outline:q}"
         " 2>&1 | tee {log:q} >&2"
+
+
+rule compare_precisions:
+    input:
+        workfiles.INVENTORY,
+        "results/studies/{study}/runs.csv",
+    output:
+        "results/studies/{study}/precision.csv",
+    log:
+        f"{workfiles.LOGS}/compare_precisions/{{study}}.log",
+    wildcard_constraints:
+        study=wiring.precision_study_pattern,
+    localrule: True
+    conda:
+        "shell.yaml"
+    params:
+        python=wiring.python,
+        outline=wiring.outline,
+    message:
+        "Computing {output}"
+    shell:
+        "{params.python:q} -P -m scalestudy.driver.stages compare_precisions {params.outline:q}"
+        " 2>&1 | tee {log:q} >&2"

@@ -8,7 +8,7 @@ for scaling in wiring.scalings:
             workfiles.INVENTORY,
             "results/studies/{study}/scaling.csv",
         output:
-            wiring.figure_files(scaling),
+            wiring.figure_files(*wiring.scalings[scaling]),
         log:
             f"{workfiles.LOGS}/draw_{scaling}/{{study}}.log",
         wildcard_constraints:
@@ -24,3 +24,24 @@ for scaling in wiring.scalings:
         shell:
             "{params.python:q} -P -m scalestudy.driver.stages draw {params.outline:q}"
             " 2>&1 | tee {log:q} >&2"
+
+
+rule draw_precisions:
+    input:
+        workfiles.INVENTORY,
+        "results/studies/{study}/precision.csv",
+    output:
+        wiring.figure_files("precision"),
+    log:
+        f"{workfiles.LOGS}/draw_precisions/{{study}}.log",
+    localrule: True
+    conda:
+        "shell.yaml"
+    params:
+        python=wiring.python,
+        outline=wiring.outline,
+    message:
+        "Drawing the precisions of {wildcards.study}"
+    shell:
+        "{params.python:q} -P -m scalestudy.driver.stages draw_precisions {params.outline:q}"
+        " 2>&1 | tee {log:q} >&2"

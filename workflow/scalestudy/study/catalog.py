@@ -4,39 +4,71 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from scalestudy.study.records import Metric
 
+SCRIPTS = Path(__file__).parent.parent / "workloads"
 
-class NmtParameters(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+
+class TrainingParameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
     batch_size: PositiveInt = 32
-    hidden_size: PositiveInt = 128
-    layers: PositiveInt = 1
-    direction: Literal["uni", "bi"] = "bi"
-    vocabulary_size: int = Field(default=1000, ge=4)
-    max_length: int = Field(default=40, ge=2)
-    variable_update: Literal["replicated", "independent"] = "replicated"
     steps: PositiveInt = 20
     warmup_steps: NonNegativeInt = 3
     seed: NonNegativeInt = 0
+    learning_rate: float = Field(default=0.002, gt=0)
+    variable_update: Literal["replicated", "parameter_server", "independent"] = "replicated"
+    all_reduce: Literal["auto", "nccl", "ring", "gloo"] = "auto"
+    bucket_mb: NonNegativeFloat = 0
+    gradient_repacking: NonNegativeInt = 0
+    inter_op_threads: NonNegativeInt = 0
+    intra_op_threads: NonNegativeInt = 0
+    thread_binding: Literal["none", "close", "spread"] = "none"
+    precision: Literal["fp64", "fp32", "tf32", "fp16", "bf16"] = "fp32"
+    loss_scaling: Literal["auto", "dynamic", "static", "none"] = "auto"
+    loss_scale: float = Field(default=2**15, gt=0, le=2**127)  # the frameworks keep it in fp32
+
+
+class NmtParameters(TrainingParameters):
+    hidden_size: PositiveInt = 128
+    layers: PositiveInt = 1
+    direction: Literal["uni", "bi"] = "bi"
+    encoder: Literal["fused", "dynamic"] = "fused"
+    decoder: Literal["auto", "fused", "dynamic"] = "auto"
+    vocabulary_size: int = Field(default=1000, ge=4)
+    max_length: int = Field(default=40, ge=2)
+    source_text: str = ""
+    target_text: str = ""
+
+
+class CnnParameters(TrainingParameters):
+    image_size: PositiveInt = 32
+    channels: PositiveInt = 32
+    stages: PositiveInt = 3
+    classes: int = Field(default=16, ge=2)
 
 
 @dataclass(frozen=True)
 class Workload:
     script: Path
     framework: str  # names its files in envs/
-    parameters: type[BaseModel]
+    parameters: type[TrainingParameters]
     metric: Metric
 
 
+_MODELS: dict[str, tuple[type[TrainingParameters], str]] = {
+    "nmt": (NmtParameters, "words/s"),
+    "cnn": (CnnParameters, "images/s"),
+}
 WORKLOADS = {
-    "nmt-torch": Workload(
-        script=Path(__file__).parent.parent / "workloads" / "nmt_torch.py",
-        framework="torch",
-        parameters=NmtParameters,
-        metric=Metric(kind="throughput", unit="words/s", pattern=r"^words/s: (\S+)"),
-    ),
+    f"{model}-{framework}": Workload(
+        script=SCRIPTS / f"{model}_{framework}.py",
+        framework=framework,
+        parameters=parameters,
+        metric=Metric(kind="throughput", unit=unit, meter=True),
+    )
+    for model, (parameters, unit) in _MODELS.items()
+    for framework in ("torch", "tensorflow")
 }

@@ -136,7 +136,7 @@ def _workload_faults(study: Study, workload: str, in_templates: set[str]) -> Ite
     if study.metric:
         yield "metric", f"{workload} reports its own metric; remove it"
     if study.launch not in (None, "each"):
-        yield "launch", f"{workload} is always started once a replica; remove it"
+        yield "launch", f"{workload} decides how it is started; remove it"
 
 
 def _metric_faults(study: Study) -> Iterator[Fault]:
@@ -146,10 +146,17 @@ def _metric_faults(study: Study) -> Iterator[Fault]:
     if metric.kind == "throughput" and metric.unit is None:
         yield "metric.unit", "is required for a throughput: words/s, say"
     if study.table:
-        for key in sorted(metric.model_fields_set & {"pattern", "warmup", "ranks"}):
+        for key in sorted(metric.model_fields_set & {"pattern", "meter", "warmup", "ranks"}):
             yield f"metric.{key}", "has no meaning for a table; remove it"
     elif metric.column:
         yield "metric.column", "is for tables; a command's metric is found by pattern"
+    elif metric.meter:
+        for key in sorted(metric.model_fields_set & {"pattern", "warmup"}):
+            yield f"metric.{key}", "has no meaning with meter, which has its own warmup; remove it"
+        if metric.ranks == "max":
+            yield "metric.ranks", "with meter, the ranks' work is summed, or the first one's taken"
+        if metric.kind == "time" and metric.unit not in (None, "s"):
+            yield "metric.unit", "with meter, a time is that of a step, in s; remove it"
     elif metric.pattern:
         try:
             if re.compile(metric.pattern).groups != 1:
@@ -157,4 +164,4 @@ def _metric_faults(study: Study) -> Iterator[Fault]:
         except re.error as error:
             yield "metric.pattern", f"is not a regular expression: {error}"
     elif metric.kind != "time" or metric.unit not in (None, "s") or metric.warmup or metric.ranks:
-        yield "metric.pattern", "is required; without it the metric is wall time, in s"
+        yield "metric.pattern", "is required, or meter; with neither the metric is wall time, in s"

@@ -2,13 +2,9 @@
 
 import shlex
 
-from pydantic import ValidationError
-
-from scalestudy.study.catalog import Workload
 from scalestudy.study.config import Study
 from scalestudy.study.errors import InputError
-from scalestudy.study.loading import describe
-from scalestudy.study.placeholders import as_text, fill_for_shell
+from scalestudy.study.placeholders import fill_for_shell
 from scalestudy.study.records import Parameters
 
 
@@ -18,22 +14,6 @@ def filled(where: str, study: Study, key: str, point: Parameters) -> str | None:
         return fill_for_shell(template.strip(), point) if template else None
     except ValueError as error:
         raise InputError(f"{where}.{key}: {error}") from None
-
-
-def workload_command(
-    where: str, study: Study, workload: Workload, point: Parameters, python: str
-) -> str:
-    given = {name: point[name] for name in workload.parameters.model_fields if name in point}
-    try:
-        options = workload.parameters.model_validate(given).model_dump()
-    except ValidationError as error:
-        detail = error.errors()[0]
-        block = "derived" if detail["loc"][0] in study.derived else "parameters"
-        raise InputError(f"{where}.{block}.{detail['loc'][0]}: {describe(detail)}") from None
-    options["batch_of"] = "job" if study.scaling == "strong" else "replica"
-    options["device"] = "cuda" if point.get("gpus") else "cpu"
-    arguments = [f"--{name}={as_text(value)}" for name, value in options.items()]
-    return shlex.join([python, str(workload.script), *arguments])
 
 
 def wrapped(command: str, wrapper: str | None) -> str:

@@ -31,6 +31,7 @@ NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
 STUDY_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 _Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 _StudyName = Annotated[str, StringConstraints(pattern=STUDY_NAME_PATTERN)]
+_Workload = Literal["nmt-torch", "nmt-tensorflow", "cnn-torch", "cnn-tensorflow"]
 
 
 class Section(BaseModel):
@@ -86,6 +87,8 @@ class MetricSettings(Section):
     """Shown in tables and figures. Default for a time: s."""
     pattern: _Text | None = None
     """Regular expression with one group, the number, matched against each line of output."""
+    meter: bool = False
+    """Take the metric from what the program reports through scalestudy_meter."""
     warmup: NonNegativeInt = 0
     """How many of a rank's first matches to drop."""
     ranks: Annotated[Literal["first", "sum", "max"] | None, _AnyCase] = None
@@ -106,7 +109,7 @@ class Plot(Section):
 class Study(Section):
     """One sweep. It has exactly one of workload, command and table."""
 
-    workload: Annotated[Literal["nmt-torch"] | None, _AnyCase] = None
+    workload: Annotated[_Workload | None, _AnyCase] = None
     """A built-in workload."""
     command: _Text | None = None
     """Any program, run by bash in the study folder. `{parameter}` is replaced, and quoted."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from scalestudy.study.records import Metric
 from scalestudy.study.store import RunFolder
@@ -48,17 +48,18 @@ def _number(match: re.Match[str]) -> float:
         ) from None
 
 
+def log_lines(folder: RunFolder, rank: int) -> Iterator[str]:
+    try:
+        with folder.rank_log(rank).open(encoding="utf-8", errors="replace") as log:
+            yield from log
+    except FileNotFoundError:
+        raise MetricError(f"the metric cannot be read: rank {rank}'s log is gone") from None
+
+
 def read_samples(folder: RunFolder, rank_count: int, metric: Metric) -> list[list[float | None]]:
     if metric.pattern is None:
         return []
-    samples = []
-    for rank in range(rank_count):
-        try:
-            with folder.rank_log(rank).open(encoding="utf-8", errors="replace") as log:
-                samples.append(find_samples(log, metric.pattern))
-        except FileNotFoundError:
-            raise MetricError(f"the metric cannot be read: rank {rank}'s log is gone") from None
-    return samples
+    return [find_samples(log_lines(folder, rank), metric.pattern) for rank in range(rank_count)]
 
 
 def value_of(

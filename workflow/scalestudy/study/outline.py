@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scalestudy.study.records import Metric, Parameters, Scaling
 from scalestudy.study.store import STUDIES
@@ -56,3 +57,26 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
         return [
             self.figure(name, kind) for name in FIGURES[self.scaling] for kind in FIGURE_FORMATS
         ]
+
+    @property
+    def compares_precisions(self) -> bool:
+        return self.metric.meter and "precision" in (self.scale, *self.series)
+
+    @property
+    def by_precision(self) -> "StudyPlan":
+        """The same runs, with precision on the x axis."""
+        others = [name for name in (*self.series, self.scale) if name != "precision"]
+        return replace(
+            self, scale="precision", scaling="compare", series=others, x_label="precision"
+        )
+
+    @property
+    def precision_csv(self) -> Path:
+        return self.folder / "precision.csv"
+
+    @property
+    def files(self) -> list[Path]:
+        files = [self.runs_csv, self.scaling_csv, *self.figures]
+        if self.compares_precisions:
+            files += [self.precision_csv, *(self.figure("precision", f) for f in FIGURE_FORMATS)]
+        return files

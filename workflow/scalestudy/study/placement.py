@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from scalestudy.study.config import Study
 from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.records import NodeKind, Parameters, Request, Shape, System
+from scalestudy.study.records import Launch, NodeKind, Parameters, Request, Shape, System
 from scalestudy.study.request import Settings
 
 
@@ -59,7 +59,9 @@ def _satisfies(kind: NodeKind, constraint: str | None) -> bool:
     return any(set(features) <= set(kind.features) for features in options)
 
 
-def place(study: Study, point: Parameters, request: Request, nodes: list[NodeKind]) -> Shape:
+def place(
+    study: Study, point: Parameters, launch: Launch, request: Request, nodes: list[NodeKind]
+) -> Shape:
     asked = {name: value for name, value in point.items() if isinstance(value, int)}
     gpus = asked.get("gpus", 0)
     one_a_gpu = gpus if study.launch != "once" else 0
@@ -76,7 +78,7 @@ def place(study: Study, point: Parameters, request: Request, nodes: list[NodeKin
             "oversubscribe: true runs it"
         )
     # A program that is started once stays on one node unless it was written for more.
-    node_count = asked.get("nodes", 1 if study.launch == "once" else None)
+    node_count = asked.get("nodes", 1 if launch == "once" else None)
     try:
         return _spread(shape, node_count, request, nodes)
     except DoesNotFitError:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scalestudy import __version__
 from scalestudy.study import commands, digests, identity, sweep
-from scalestudy.study.catalog import WORKLOADS
+from scalestudy.study.catalog import SCRIPTS, WORKLOADS
 from scalestudy.study.config import Config, Study
 from scalestudy.study.environments import Environment, environment_for
 from scalestudy.study.errors import InputError
@@ -17,6 +17,7 @@ from scalestudy.study.placement import DoesNotFitError, place, usable_nodes
 from scalestudy.study.records import Metric, Parameters, Shape, Spec, System
 from scalestudy.study.request import Settings
 from scalestudy.study.sources import digest_of_sources
+from scalestudy.study.training import Training
 
 MAX_RUNS = 100_000
 
@@ -108,20 +109,27 @@ class _Planner:
         self.environment_for = cache(environment_for)
         self.software = {"scalestudy": __version__}
         if study.workload:
-            self.software[study.workload] = digests.of_file(WORKLOADS[study.workload].script)[:12]
+            self.software[study.workload] = digests.of_data(
+                [digests.of_file(p) for p in sorted(SCRIPTS.glob("*.py"))]
+            )[:12]
 
     def runs(self) -> list[tuple[PlannedRun, Job | None]]:
         points = sweep.points(self.where, self.study)
         return [run for point in points for run in self._runs_of(point)]
 
     def _runs_of(self, point: Parameters) -> list[tuple[PlannedRun, Job | None]]:
-        study, request = self.study, self.settings.request(point, self.study.launch or "each")
+        study = self.study
+        training = Training(self.where, study, point) if study.workload else None
+        launch = training.launch if training else study.launch or "each"
+        request = self.settings.request(point, launch)
         nodes = usable_nodes(self.system, request, self.settings)
         try:
-            shape, skipped = place(study, point, request, nodes), None
+            shape = place(study, point, launch, request, nodes)
+            skipped = training.obstacle(shape) if training else None
         except DoesNotFitError as reason:
             shape, skipped = Shape(), str(reason)
-        command, python, environment = self._program(point)
+        command, python, environment = self._program(point, shape, training)
+        env = {name: fill(as_text(value), point) for name, value in study.env.items()}
         setup = commands.filled(self.where, study, "setup", point)
         ids = identity.run_ids(study, point, request, self.system.cluster, self.sources)
         software = self.software | ({"pins": environment.digest} if environment else {})
@@ -134,8 +142,8 @@ class _Planner:
                 repetition=repetition,
                 workload=study.workload,
                 command=command,
-                launch=study.launch or "each",
-                env={name: fill(as_text(value), point) for name, value in study.env.items()},
+                launch=launch,
+                env=env | (training.env if training else {}),
                 setup=setup,
                 python=python,
                 sources=study.sources,
@@ -149,15 +157,17 @@ class _Planner:
             runs.append((run, None if skipped else Job(spec, environment)))
         return runs
 
-    def _program(self, point: Parameters) -> tuple[str, str | None, Environment | None]:
+    def _program(
+        self, point: Parameters, shape: Shape, training: Training | None
+    ) -> tuple[str, str | None, Environment | None]:
         study, environment = self.study, None
         python = study.python and str(Path(fill(study.python, point)).expanduser())
-        if study.workload:
-            workload = WORKLOADS[study.workload]
+        if training:
             if python is None:
-                environment = self.environment_for(workload.framework, gpus=bool(point.get("gpus")))
+                framework = training.workload.framework
+                environment = self.environment_for(framework, gpus=bool(shape.gpus))
                 python = environment.python
-            command = commands.workload_command(self.where, study, workload, point, python)
+            command = training.command(python, shape)
         else:
             command = commands.filled(self.where, study, "command", point) or ""
         wrapper = commands.filled(self.where, study, "wrapper", point)

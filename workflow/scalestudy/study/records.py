@@ -4,9 +4,9 @@ Users keep these files for years: add fields only with a default, and never chan
 of one without raising FORMAT_VERSION and migrating.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 FORMAT_VERSION = 1
 
@@ -15,8 +15,8 @@ Value = Scalar | list[Scalar]
 Parameters = dict[str, Value]
 Launch = Literal["each", "once", "mpi"]
 Scaling = Literal["weak", "strong", "size", "compare"]
-Ending = Literal["ok", "failed", "timeout", "out_of_memory", "cancelled", "node_failed"]
-Status = Ending | Literal["skipped", "pending", "running"]
+Ending = Literal["ok", "failed", "timeout", "out_of_memory", "cancelled", "node_failed", "skipped"]
+Status = Ending | Literal["pending", "running"]
 
 # Endings that would probably repeat, so they stand until `scalestudy retry`.
 FAILURES = ("failed", "timeout", "out_of_memory")
@@ -27,7 +27,8 @@ INTERRUPTIONS = ("cancelled", "node_failed")
 class Metric(Struct, frozen=True, kw_only=True):
     kind: Literal["time", "throughput"] = "time"
     unit: str = "s"
-    pattern: str | None = None  # None: wall time
+    pattern: str | None = None  # neither this nor meter: wall time
+    meter: bool = False
     warmup: int = 0
     ranks: Literal["first", "sum", "max"] | None = None
 
@@ -124,6 +125,25 @@ class Rank(Struct, frozen=True, kw_only=True):
     left_processes: int
 
 
+_CpuList = Annotated[str, Meta(pattern=r"^\d{1,5}(-\d{1,5})?(,\d{1,5}(-\d{1,5})?)*$")]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What one process said of itself. Users' programs print these fields: docs/meter.md."""
+
+    rank: int | None = None
+    world_size: int | None = None
+    host: str | None = None
+    pid: int | None = None
+    steps: Annotated[int, Meta(gt=0)] | None = None
+    work: Annotated[float, Meta(ge=0)] | None = None
+    seconds: Annotated[float, Meta(gt=0)] | None = None
+    start_s: float | None = None  # on the host's monotonic clock
+    affinity: dict[_CpuList, int] = field(default_factory=dict)  # CPUs: how many threads had them
+    values: dict[str, Scalar | None] = field(default_factory=dict)
+    skip: str | None = None
+
+
 class Record(Struct, frozen=True, kw_only=True):
     """How a run ended. Written once, last."""
 
@@ -138,6 +158,7 @@ class Record(Struct, frozen=True, kw_only=True):
     # By rank, with the warm-up. JSON has no nan or inf: they are null.
     samples: list[list[float | None]] = field(default_factory=list)
     ranks: list[Rank] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     started_at: str | None = None
     slurm_job_id: str | None = None

@@ -47,7 +47,10 @@ class Table:
             return [
                 Row(
                     {name: _text(line[_cell(header)]) for name, header in of_parameters.items()},
-                    {name: _text(line[header]) or None for name, header in of_cells.items()},
+                    {
+                        name: _text(line.get(header, "")) or None
+                        for name, header in of_cells.items()
+                    },
                 )
                 for line in csv.DictReader(file)
             ]
@@ -69,8 +72,11 @@ RUNS_TABLE = Table(
         "notes",
         "wall_time_s",
         "samples",
+        "steps",
+        "work",
         "ranks",
         "hosts",
+        "affinity",
         "cpu_model",
         "gpu_model",
         "started_at",
@@ -95,3 +101,20 @@ SCALING_TABLE = Table(
     ),
     ("efficiency_low", "efficiency_high", "baseline_value"),
 )
+PRECISION_TABLE = Table(
+    ("repetitions", "value", "unit", "baseline", "speedup", "speedup_low", "speedup_high"),
+    (
+        "baseline_value",
+        "final_loss",
+        "loss_change",
+        "matmul_dtype",
+        "final_loss_scale",
+        "skipped_steps",
+        "peak_gpu_memory_bytes",
+    ),
+)
+
+
+def runs_table(reported: Iterable[str]) -> Table:
+    """With a column for each name that the runs recorded."""
+    return Table(RUNS_TABLE.columns, (*RUNS_TABLE.extras, *(f"reported.{n}" for n in reported)))

@@ -1,0 +1,139 @@
+"""scalestudy_meter, from a user's script to the tables."""
+
+import ast
+import json
+import math
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, study
+from scalestudy.readers.runs import read_run
+from scalestudy.study import reports, store
+from scalestudy.study.metric import MetricError
+from scalestudy.study.records import Metric
+
+RATE = Metric(kind="throughput", meter=True)
+METERED = {"metric": {"kind": "throughput", "unit": "x/s", "meter": True}}
+# Its clock is scripted: warm-up steps take 100 s, and the others `seconds`.
+SCRIPT = """
+import os, sys, time, scalestudy_meter
+precision, rank, now = sys.argv[1], int(os.environ["RANK"]), [0]
+if precision == "fp8":
+    scalestudy_meter.skip("no fp8 here") if rank == 0 else time.sleep(600)
+seconds, loss = {"fp32": (4, 2.0), "fp16": (1, 2.5), "fp4": (0.5, float("nan"))}[precision]
+time.monotonic = lambda: now[0]
+meter = scalestudy_meter.Meter(warmup=2)
+for step in range(7):
+    now[0] += 100 if step < 2 else seconds
+    print("a progress bar", end="", flush=True)
+    meter.step(work=8)
+meter.stop()
+scalestudy_meter.record(final_loss=loss, own=rank, peak_own=rank, name="=a")
+"""
+
+
+def value(*logs, metric=RATE):
+    lines = [[f"scalestudy-report {json.dumps(fields)}\n" for fields in log] for log in logs]
+    found = [report for rank, log in enumerate(lines) for report in reports.parse(log, rank)]
+    return reports.value_of(found, len(logs), metric)
+
+
+def timing(work=10, seconds=2, **fields):
+    return {"steps": 4, "work": work, "seconds": seconds} | fields
+
+
+def test_all_ranks_work_over_the_slowest_ranks_time():
+    assert value([timing()], [timing(20, 3), {"values": {"a": 1}}]) == 10
+    assert value([timing()], [timing(20, 3)], metric=Metric(meter=True)) == 0.75
+    assert value([timing()], [], metric=Metric(kind="throughput", ranks="first")) == 5
+
+
+def test_ranks_that_take_turns_are_not_added_as_if_they_ran_together():
+    turns = [timing(host="a", pid=1, start_s=0), timing(host="a", pid=2, start_s=2)]
+    assert value(turns) == 5
+    assert (
+        reports.overlap(reports.parse([f"scalestudy-report {json.dumps(t)}" for t in turns], 0))
+        == 0
+    )
+    assert value([turns[0]], [turns[1] | {"host": "b"}]) == 10  # two hosts, two clocks
+
+
+@pytest.mark.parametrize(
+    ("logs", "message"),
+    [
+        ([[{"values": {}}]], "reported no timing"),
+        ([[timing()], []], "only 1 of 2 ranks"),
+        ([[timing(world_size=4)]], "only 1 of 4 ranks"),
+        ([[timing(), timing()]], "two timings"),
+        ([[timing(seconds=0)]], "invalid"),
+        ([[timing(work=math.inf)]], "invalid"),
+        ([[timing(work=0)]], "no work"),
+    ],
+)
+def test_doubtful_reports_are_no_value(logs, message):
+    with pytest.raises(MetricError, match=message):
+        value(*logs)
+
+
+def test_a_launchers_label_is_passed_over_but_not_an_echoed_command():
+    line = 'scalestudy-report {"seconds": 1}'
+    assert len(reports.parse([f"[default0]:{line}", f"+ echo '{line}'"], 0)) == 1
+
+
+def test_the_meter_needs_only_the_standard_library_of_python_3_8():
+    source = (ROOT / "workflow/scalestudy/meter/scalestudy_meter.py").read_text()
+    nodes = list(ast.walk(ast.parse(source, feature_version=(3, 8))))
+    modules = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
+    modules += [n.module for n in nodes if isinstance(n, ast.ImportFrom)]
+    assert {name.partition(".")[0] for name in modules} <= sys.stdlib_module_names
+
+
+@pytest.mark.workflow
+def test_a_users_script_gets_the_precision_table_and_figure(folder, two_cores):
+    Path("train.py").write_text(SCRIPT)
+    parameters = {"replicas": [1, 2], "precision": ["fp16", "fp32", "fp8", "fp4"]}
+    command = f"{sys.executable} -S train.py {{precision}}"
+    folder.configure(s=study(command=command, parameters=parameters, scaling="weak", **METERED))
+    assert "skipped: no fp8 here" in folder.snakemake()
+
+    runs = {(run["precision"], run["replicas"]): run for run in folder.table("s")}
+    assert {key: run["value"] for key, run in runs.items() if key[0] != "fp4"} == {
+        ("fp16", "1"): "8.0",
+        ("fp16", "2"): "16.0",
+        ("fp32", "1"): "2.0",
+        ("fp32", "2"): "4.0",
+        ("fp8", "1"): "",
+        ("fp8", "2"): "",
+    }
+    columns = ["steps", "work", "reported.own", "reported.peak_own", "reported.name"]
+    assert [runs["fp32", "2"][name] for name in columns] == ["5", "80.0", "0.5", "1.0", "'=a"]
+    compared = [
+        [row[name] for name in ("replicas", "precision", "speedup", "loss_change")]
+        for row in folder.table("s", "precision.csv")
+    ]
+    assert compared == [
+        [replicas, *row]
+        for replicas in "12"
+        for row in (["fp32", "1.0", "0.0"], ["fp16", "4.0", "0.25"], ["fp4", "8.0", "nan"])
+    ]
+    assert Path("results/studies/s/figures/precision.pdf").exists()
+    assert "Set 2 runs aside" in folder.run("scalestudy", "retry")
+
+
+def test_a_collapsed_affinity_mask_is_noted_and_the_meter_can_be_chosen_later(folder, two_cores):
+    Path("narrow.py").write_text(
+        "import os, scalestudy_meter\n"
+        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "meter = scalestudy_meter.Meter(0); meter.step(); meter.stop()\n"
+    )
+    keys = {"command": f"{sys.executable} narrow.py", "parameters": {"threads": 2}}
+    ((run_id, job),) = folder.plan(**keys).jobs.items()
+    run = store.RunFolder(run_id)
+    store.write(run.spec, job.spec)
+    folder.run("python", "-m", "scalestudy.measure", run_id)
+    assert "bound to fewer cores than it was given" in folder.run("scalestudy", "status")
+    (planned,) = folder.plan(**keys, **METERED).studies["s"].runs
+    seconds = folder.record(run_id)["reports"][0]["seconds"]
+    assert read_run(planned, RATE).value == pytest.approx(1 / seconds, rel=1e-3)

@@ -1,0 +1,162 @@
+"""The built-in workloads, on the real frameworks."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from helpers import SMALL, StudyFolder, loopback_only
+from scalestudy.study import store
+from scalestudy.study.records import NodeKind, Record, System
+
+pytestmark = [pytest.mark.training, pytest.mark.usefixtures("two_cores", "frameworks")]
+
+FRAMEWORKS = ["torch", "tensorflow"]
+MODES = ["replicated", "parameter_server", "independent"]
+
+
+class Run:
+    def __init__(self, record, weights):
+        self.record, self.weights = record, weights
+        self.values = record.reports[0].values if record.reports else {}
+        self.work = sum(report.work for report in record.reports)
+
+    def loss(self, which):
+        return np.mean([report.values[f"{which}_loss"] for report in self.record.reports])
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    """Strong scaling, so the global batch is fixed. Each point is trained once for all tests."""
+    folder = StudyFolder(tmp_path_factory.mktemp("training") / "study")
+    folder.prefix = loopback_only()
+
+    def train(workload, status="ok", **changes):
+        parameters = {"replicas": 1, "variable_update": "replicated"} | SMALL[workload[:3]]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(folder.path)
+            machine = System(nodes=[NodeKind(cores=2)])
+            keys = {"command": None, "workload": workload, "resources": {"time": "4m"}}
+            plan = folder.plan(machine, parameters=parameters | changes, **keys)
+            ((run_id, job),) = plan.jobs.items()
+            run = store.RunFolder(run_id)
+            command = f"{job.spec.command} --save_weights={run.path}/weights"
+            store.write(run.spec, replace(job.spec, command=command))
+            folder.run("python", "-m", "scalestudy.measure", run_id)
+            record = store.read(run.record, Record)
+            assert record.status == status, (record.cause, folder.logs(run_id))
+            files = sorted(run.path.glob("weights-*.npz"))
+            weights = [np.concatenate([w.ravel() for w in np.load(f).values()]) for f in files]
+        return Run(record, weights)
+
+    return train
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_two_replicas_learn_what_one_does_unless_they_are_independent(train, framework, mode):
+    workload = f"nmt-{framework}"
+    reference = train(workload)
+    one, two = (train(workload, variable_update=mode, replicas=n) for n in (1, 2))
+    for run in (one, two):
+        assert run.loss("final") < 0.9 * run.loss("first")
+        assert run.work == reference.work
+        assert run.record.notes == []
+    assert one.weights[0] == pytest.approx(reference.weights[0], abs=1e-4)
+    if mode == "independent":
+        first, second = two.weights
+        assert np.abs(first - second).max() > 0.01
+        assert np.abs(first - reference.weights[0]).max() > 0.01
+    else:
+        assert two.weights
+        for weights in two.weights:
+            assert weights == pytest.approx(reference.weights[0], abs=1e-4)
+
+
+def test_both_frameworks_and_encoders_train_one_model(train):
+    fused = [train(f"nmt-{framework}") for framework in FRAMEWORKS]
+    dynamic = [train(f"nmt-{name}", encoder="dynamic", precision="fp64") for name in FRAMEWORKS]
+    kernels = [run.values["lstm_kernel"] for run in fused + dynamic]
+    assert kernels == ["oneDNN", "BlockLSTM", "none", "none"]
+    for run in fused + dynamic:
+        assert run.work == fused[0].work
+        # Only right gradients lead to the same loss. The two Adams differ in their epsilon.
+        assert run.loss("final") == pytest.approx(fused[0].loss("final"), rel=1e-3)
+    assert dynamic[0].loss("first") == pytest.approx(dynamic[1].loss("first"), rel=1e-12)
+    assert {run.values["matmul_dtype"] for run in dynamic} == {"float64"}
+
+
+def test_words_a_second_are_the_timed_words_of_all_replicas(train):
+    run = train("nmt-torch", replicas=2)
+    reports, small = run.record.reports, SMALL["nmt"]
+    assert [report.steps for report in reports] == [small["steps"]] * 2
+    padded = small["steps"] * small["batch_size"] * 2 * small["max_length"]
+    assert 0.4 * padded < run.work < 0.7 * padded
+    start, end = min(r.start_s for r in reports), max(r.start_s + r.seconds for r in reports)
+    assert run.record.value == pytest.approx(run.work / (end - start))
+    assert run.record.versions["torch"].startswith("2.13")
+
+
+def test_convolutional_model_is_the_same_in_both_and_learns(train):
+    in_torch = train("cnn-torch")
+    in_tensorflow = train("cnn-tensorflow", replicas=2)
+    assert in_torch.work == in_tensorflow.work == SMALL["cnn"]["steps"] * 16
+    assert in_torch.loss("first") == pytest.approx(in_tensorflow.loss("first"), rel=1e-5)
+    assert in_torch.loss("final") == pytest.approx(in_tensorflow.loss("final"), rel=0.05)
+    assert in_torch.loss("final") < 0.8 * in_torch.loss("first")
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_too_large_a_loss_scale_skips_steps_and_comes_down(train, framework, mode):
+    keys = {"precision": "fp16", "encoder": "dynamic", "loss_scale": 2**26}
+    run = train(f"nmt-{framework}", replicas=2, variable_update=mode, **keys)
+    skipped = run.values["skipped_steps"]
+    assert 3 < skipped < 15
+    assert run.values["final_loss_scale"] == 2 ** (26 - skipped)
+    assert run.values["matmul_dtype"] == "float16"
+    assert run.loss("final") < 0.95 * run.loss("first")
+    assert (run.weights[0] == run.weights[-1]).all()
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_static_loss_scale_stays(train, framework):
+    keys = {"precision": "fp16", "loss_scaling": "static", "loss_scale": 2**26}
+    run = train(f"cnn-{framework}", steps=4, warmup_steps=1, **keys)
+    assert (run.values["skipped_steps"], run.values["final_loss_scale"]) == (5, 2**26)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_missing_fused_kernel_skips_the_run(train, framework):
+    run = train(f"nmt-{framework}", status="skipped", precision="fp64", replicas=2)
+    assert "no fused LSTM in fp64 on this CPU" in run.record.cause
+    assert run.record.value is None
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_pools_binding_and_bf16_are_recorded_as_they_turn_out(train, framework):
+    keys = {"threads": 2, "inter_op_threads": 3, "thread_binding": "close", "precision": "bf16"}
+    run = train(f"cnn-{framework}", steps=2, **keys)
+    assert (run.values["inter_op_threads"], run.values["intra_op_threads"]) == (3, 2)
+    assert {str(cpu) for cpu in run.record.ranks[0].cpus} <= set(run.record.reports[0].affinity)
+    assert (run.values["matmul_dtype"], run.values["final_loss_scale"]) == ("bfloat16", None)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_repacking_makes_packs_and_changes_no_weight(train, framework):
+    whole = train(f"nmt-{framework}", replicas=2)
+    packed = train(f"nmt-{framework}", replicas=2, gradient_repacking=4, all_reduce="ring")
+    assert whole.values["gradient_packs"] == 1
+    assert packed.values["gradient_packs"] in (3, 4)
+    assert packed.weights[0] == pytest.approx(whole.weights[0], abs=1e-4)
+
+
+def test_own_text_is_counted_without_padding(train, tmp_path):
+    Path(tmp_path, "en").write_text("a b c\nd e f\n")
+    Path(tmp_path, "de").write_text("ü v\nw x\n")
+    texts = {"source_text": os.fspath(tmp_path / "en"), "target_text": os.fspath(tmp_path / "de")}
+    run = train("nmt-torch", direction="uni", layers=2, **texts)
+    assert run.work == SMALL["nmt"]["steps"] * 16 * (3 + 2)
+    assert run.loss("final") < 0.5 * run.loss("first")

@@ -1,0 +1,45 @@
+"""The precision figure of a study, from its precision.csv."""
+
+import math
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from scalestudy.report import figures, style
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.tables import PRECISION_TABLE, Row
+
+
+def draw(study: StudyPlan) -> None:
+    rows = PRECISION_TABLE.read(study.precision_csv, study.parameters)
+    data = study.figure("precision", "csv")
+    with style.paper_style():
+        style.save(make_figure(study.by_precision, rows), data.with_suffix(""))
+    PRECISION_TABLE.write(data, study.parameters, rows)
+
+
+def make_figure(study: StudyPlan, rows: list[Row]) -> Figure:
+    if not rows:
+        return figures.make_figure(study, rows, "speedup")
+    figure = Figure(figsize=style.WIDE_INCHES, layout="constrained")
+    speed, loss = figure.subplots(1, 2)
+    series = figures.series_of(study, rows)
+    baseline = next(filter(None, (row.cells["baseline"] for row in rows)), "the baseline")
+    speed.set(xlabel=study.x_label, ylabel=f"Speedup over {baseline}")
+    loss.set(xlabel=study.x_label, ylabel=f"Final loss against {baseline}")
+    bars = figures.bars(speed, study, series, "speedup")
+    changes = figures.bars(loss, study, series, "loss_change")
+    for (drawn, _), own in zip(changes, series.values(), strict=True):
+        for bar, row in zip(drawn, own, strict=True):
+            if math.isnan(bar.get_height()):
+                why = " diverged" if row.cells["final_loss"] == "nan" else " unknown"
+                loss.text(bar.get_center()[0], 0, why, rotation=90, ha="center", va="bottom")
+    # On an axis that fitted them, rounding errors would look like a loss of accuracy.
+    low, high = loss.get_ylim()
+    loss.set(xlim=speed.get_xlim(), ylim=(min(low, -0.01), max(high, 0.01)))
+    loss.axhline(0, **style.IDEAL_LINE)
+    loss.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y * 100:+.3g}%" if y else "0"))
+    if study.title:
+        figure.suptitle(study.title)
+    figures.add_legend(figure, bars, rows, "speedup")
+    return figure

@@ -1,1 +1,0 @@
-"""Standalone programs, run by path under their own interpreter."""
