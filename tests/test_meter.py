@@ -5,6 +5,8 @@ import json
 import math
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -137,3 +139,28 @@ def test_a_collapsed_affinity_mask_is_noted_and_the_meter_can_be_chosen_later(fo
     (planned,) = folder.plan(**keys, **METERED).studies["s"].runs
     seconds = folder.record(run_id)["reports"][0]["seconds"]
     assert read_run(planned, RATE).value == pytest.approx(1 / seconds, rel=1e-3)
+
+
+@pytest.mark.parametrize("framework", ["torch", "tensorflow"])
+def test_the_clock_is_read_after_the_gpu_has_finished(monkeypatch, capfd, framework):
+    """A stand-in for the GPU, whose queued work takes time only when it is waited for."""
+    monkeypatch.syspath_prepend(ROOT / "workflow/scalestudy/meter")
+    import scalestudy_meter
+
+    clock = {"now": 0, "queued": 0}
+
+    def wait(*_):
+        clock.update(now=clock["now"] + clock["queued"], queued=0)
+
+    library = MagicMock()
+    library.cuda.device_count.return_value = 1
+    library.config.get_visible_devices.return_value = ["GPU"]
+    library.cuda.synchronize = library.raw_ops.SyncDevice = wait
+    monkeypatch.setitem(sys.modules, framework, library)
+    monkeypatch.setattr(scalestudy_meter, "time", SimpleNamespace(monotonic=lambda: clock["now"]))
+    meter = scalestudy_meter.Meter(warmup=1)
+    for seconds in (100, 2, 3):
+        clock["queued"] += seconds
+        meter.step()
+    meter.stop()
+    assert reports.parse(capfd.readouterr().out.splitlines(), 0)[0].seconds == 5

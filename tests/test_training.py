@@ -118,7 +118,8 @@ def test_too_large_a_loss_scale_skips_steps_and_comes_down(train, framework, mod
     assert run.values["final_loss_scale"] == 2 ** (26 - skipped)
     assert run.values["matmul_dtype"] == "float16"
     assert run.loss("final") < 0.95 * run.loss("first")
-    assert (run.weights[0] == run.weights[-1]).all()
+    for other in run.weights[1:]:  # TensorFlow's server has the only copy
+        assert (other == run.weights[0]).all()
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)

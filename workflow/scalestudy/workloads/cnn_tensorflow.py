@@ -8,7 +8,7 @@ import tensorflow as tf
 import cnn_task
 from options import CnnOptions
 from task import Weights
-from tensorflow_precision import in_full_precision
+from tensorflow_precision import cross_entropy, in_full_precision
 from tensorflow_training import dense, load, train
 
 
@@ -30,8 +30,7 @@ class Classifier(keras.layers.Layer):
         for layer in self.stages:
             images = layer(images)
         features = tf.reduce_mean(in_full_precision(images), axis=(1, 2))
-        logits = in_full_precision(self.to_classes(features))
-        return tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+        return tf.reduce_sum(cross_entropy(self.to_classes(features), labels))
 
 
 def main() -> None:

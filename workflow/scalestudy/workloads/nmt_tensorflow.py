@@ -9,7 +9,7 @@ import nmt_task
 from corpus import PAD
 from options import NmtOptions
 from task import Array, Weights
-from tensorflow_precision import in_full_precision
+from tensorflow_precision import cross_entropy, in_full_precision
 from tensorflow_training import dense, load, train
 
 
@@ -45,15 +45,34 @@ def _as_icfo(gates: Any) -> Any:
     return tf.concat([i, c, f, o], axis=-1)
 
 
+class SteppedLstm(keras.layers.LSTM):
+    """Word by word. Keras's own loop would fetch the weights from their server for every word."""
+
+    def call(self, sequences: Any) -> Any:
+        cell = self.cell
+        kernel, recurrent, bias = map(tf.identity, (cell.kernel, cell.recurrent_kernel, cell.bias))
+
+        def step(state: tuple[Any, Any], word: Any) -> tuple[Any, Any]:
+            i, f, c, o = tf.split(word @ kernel + state[0] @ recurrent + bias, 4, axis=-1)
+            memory = tf.sigmoid(f) * state[1] + tf.sigmoid(i) * tf.tanh(c)
+            return tf.sigmoid(o) * tf.tanh(memory), memory
+
+        start = tf.zeros((sequences.shape[0], self.units), sequences.dtype)
+        outputs, _ = tf.scan(step, tf.transpose(sequences, (1, 0, 2)), (start, start))
+        return tf.transpose(outputs, (1, 0, 2))
+
+
 def lstm(name: str, arrays: list[Array], options: NmtOptions) -> Any:
     """Padding is on the right, so it changes no word's output and needs no mask."""
-    fused, on_gpu = options.is_fused(name.partition("_")[0]), options.device == "gpu"
-    # Where no fused kernel turns up in the graph, the run is skipped.
-    in_block = fused and not on_gpu and options.dtype in ("float32", "float16")
-    layer = (BlockLstm if in_block else keras.layers.LSTM)(
+    kind: Any = SteppedLstm  # where no fused kernel then turns up in the graph, the run is skipped
+    if options.is_fused(name.partition("_")[0]):
+        if options.device == "gpu":
+            kind = keras.layers.LSTM
+        elif options.dtype in ("float32", "float16"):
+            kind = BlockLstm
+    layer = kind(
         len(arrays[1]),
         return_sequences=True,
-        use_cudnn="auto" if fused and on_gpu else False,
         recurrent_initializer="zeros",  # the default is slow, and is overwritten
         name=name,
     )
@@ -94,8 +113,7 @@ class Translator(keras.layers.Layer):
         scores = tf.where(source[:, None] == PAD, scores.dtype.min, scores)
         context = tf.cast(tf.nn.softmax(scores), memory.dtype) @ memory
         combined = tf.tanh(parts["combine"](tf.concat([context, decoded], axis=-1)))
-        logits = in_full_precision(parts["to_vocabulary"](combined))
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(target, logits)
+        losses = cross_entropy(parts["to_vocabulary"](combined), target)
         return tf.reduce_sum(losses * tf.cast(target != PAD, losses.dtype))
 
 

@@ -7,6 +7,7 @@ import time
 from typing import TextIO
 
 _PATIENCE_S = 600
+_LOOPBACK = "127.0.0.1"
 
 
 class Rendezvous:
@@ -15,7 +16,7 @@ class Rendezvous:
         master = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
         if rank == 0:
             # On Debian a host's own name resolves to loopback, where no other host would find it.
-            interface = master[0] if master[0] == "127.0.0.1" else ""
+            interface = master[0] if master[0] == _LOOPBACK else ""
             with socket.create_server((interface, master[1]), backlog=size) as server:
                 server.settimeout(_PATIENCE_S)
                 peers = [server.accept()[0] for _ in range(size - 1)]
@@ -24,8 +25,11 @@ class Rendezvous:
         for peer in peers:
             peer.settimeout(None)
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.own_address: str = peers[0].getsockname()[0] if peers else "127.0.0.1"
         self._lines = [peer.makefile("rw") for peer in peers]
+        # Those on rank 0's host may have met over loopback. Its other peers know it better.
+        own = min((peer.getsockname()[0] for peer in peers), key=_is_loopback, default=_LOOPBACK)
+        of_first = self.gather(own)[0]
+        self.own_address: str = of_first if _is_loopback(own) else own
 
     def gather(self, text: str = "") -> list[str]:
         """Every rank's text, in the order of the ranks."""
@@ -37,6 +41,10 @@ class Rendezvous:
         for line in self._lines:
             _send(line, texts)
         return texts
+
+
+def _is_loopback(address: str) -> bool:
+    return address.startswith("127.")
 
 
 def _send(line: TextIO, message: object) -> None:

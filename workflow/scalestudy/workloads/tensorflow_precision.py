@@ -27,6 +27,14 @@ def in_full_precision(values: Any) -> Any:
     return tf.cast(values, tf.float32) if values.dtype.size < 4 else values
 
 
+def cross_entropy(logits: Any, labels: Any) -> Any:
+    if logits.dtype != tf.float64:
+        return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, in_full_precision(logits))
+    # That has no GPU kernel for float64, and would silently move to the CPU.
+    chosen = tf.gather(logits, labels, batch_dims=labels.shape.rank)
+    return tf.reduce_logsumexp(logits, axis=-1) - chosen
+
+
 def operations(function: Any) -> list[Any]:
     """Of a traced function, with those inside its loops and branches."""
     graph = function.graph.as_graph_def()

@@ -95,14 +95,15 @@ def train(options: Options, task: Task, make_model: Callable[[], Any]) -> None:
     step = tf.function(learner.step).get_concrete_function(*steps[0][0])
     verdict.accept(watch_kernels(step, devices[0]), options)
 
-    losses = []
+    losses, gpus = [], devices if options.device == "gpu" else []
     meter = scalestudy_meter.Meter(options.warmup_steps, sync=ranks.gather)
     for arguments, work in itertools.islice(itertools.cycle(steps), options.all_steps):
         losses.append(step(*arguments))
+        for gpu in gpus if len(losses) == options.warmup_steps else []:
+            tf.config.experimental.reset_memory_stats(gpu)  # cuDNN's trials take all that they can
         meter.step(work)
     meter.stop()
 
-    gpus = devices if options.device == "gpu" else []
     peaks = [tf.config.experimental.get_memory_info(gpu)["peak"] for gpu in gpus]
     scalestudy_meter.record(
         first_loss=losses[0],

@@ -42,6 +42,8 @@ def train(options: Options, task: Task, make_model: Callable[[], nn.Module]) -> 
     meter = scalestudy_meter.Meter(options.warmup_steps, sync=dist.barrier)
     for arrays, batch in itertools.islice(itertools.cycle(batches), options.all_steps):
         losses.append(update.step(arrays, batch.terms))
+        if device.type == "cuda" and len(losses) == options.warmup_steps:
+            torch.cuda.reset_peak_memory_stats(device)  # cuDNN's trials take all that they can
         meter.step(batch.work)
     meter.stop()
 

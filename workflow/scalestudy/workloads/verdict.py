@@ -21,7 +21,11 @@ def accept(kernels: Kernels, options: Options) -> None:
         for dtype in sorted(kernels.dtypes)
     )
     if found != ("tf32" if options.precision == "tf32" else options.dtype):
-        scalestudy_meter.skip(f"asked for {options.precision}, but matrix products run in {found}")
+        # Autocast runs cuDNN's LSTM in float16, whichever dtype it is given.
+        advice = "; encoder: dynamic runs" if kernels.fused_lstms and " and " in found else ""
+        scalestudy_meter.skip(
+            f"asked for {options.precision}, but matrix products run in {found}{advice}"
+        )
     scalestudy_meter.record(matmul_dtype=found)
     if isinstance(options, NmtOptions):
         if any(map(options.is_fused, ("encoder", "decoder"))) and not kernels.fused_lstms:
