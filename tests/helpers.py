@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import os
 import shutil
@@ -11,7 +12,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from scalestudy.driver import stages
 from scalestudy.driver.scaffold import write_study_folder
+from scalestudy.study import store
 from scalestudy.study.loading import load_config
 from scalestudy.study.plan import make_plan
 from scalestudy.study.records import NodeKind, System
@@ -81,6 +84,34 @@ def study(**keys):
         "repetitions": 1,
     }
     return {key: value for key, value in (valid | keys).items() if value is not None}
+
+
+def analysed(folder, draw=False, **keys):
+    """A study of profiles made elsewhere, through its stages, without Snakemake."""
+    folder.configure(s={"scaling": "weak"} | keys)
+    outline = make_plan(load_config(), LAPTOP).studies["s"]
+    for stage in stages.STAGES:
+        if stage.applies(outline) and (draw or not stage.name.startswith("draw")):
+            stages.run(stage.function, outline)
+
+
+def event(name, ts, dur, cat="cpu_op", tid=1, **args):
+    return {
+        "ph": "X",
+        "cat": cat,
+        "name": name,
+        "pid": 1,
+        "tid": tid,
+        "ts": ts,
+        "dur": dur,
+        "args": args,
+    }
+
+
+def write_trace(path, events, **distributed):
+    content = json.dumps({"distributedInfo": distributed, "traceEvents": events}).encode()
+    Path(path).write_bytes(gzip.compress(content) if str(path).endswith(".gz") else content)
+    return Path(path)
 
 
 def loopback_only():
@@ -153,6 +184,11 @@ class StudyFolder:
             process.kill()
         assert process.returncode == status, output
         return output
+
+    def measure(self, spec):
+        store.write(store.RunFolder(spec.run_id).spec, spec)
+        self.run("python", "-m", "scalestudy.measure", spec.run_id)
+        return self.record(spec.run_id)
 
     def snakemake(self, *arguments, status=0):
         return self.run("snakemake", "--cores", "all", *arguments, status=status)

@@ -50,7 +50,13 @@ BAD_STUDIES = [
     (NMT | {"parameters": {"replicas": 1, "steps": 0}}, "parameters.steps: should be greater"),
     (TABLE, "metric.column: is required"),
     (TABLE | {"env": {"A": 1}}, "env: has no meaning for a table"),
-    ({"workload": "nmt-torch"}, "needs exactly one of workload, command and table"),
+    ({"workload": "nmt-torch"}, "needs exactly one of workload, command, table and profiles"),
+    ({"command": "a {profile_dir}"}, "command: {profile_dir} needs profile: true"),
+    ({"regions": {"depth": 2}}, "regions: needs profile: true"),
+    ({"profile": True, "regions": {"parameters": "n"}}, 'regions.parameters: "n" is not swept'),
+    ({"exclude": [{"replicas": 1}]}, "exclude: each entry needs a point and a reason"),
+    ({"exclude": [{"replica": 1, "reason": "r"}]}, 'exclude: "replica" is not a parameter'),
+    (TABLE | {"table": None, "profiles": "{replica}.json"}, 'scale: "replicas" is not in profiles'),
 ]
 
 

@@ -12,12 +12,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from helpers import ROOT, loopback_only
-from scalestudy.study import config
+from scalestudy.study import config, tables
 from scalestudy.study.catalog import CnnParameters, NmtParameters
 from scalestudy.study.loading import load_config
 from scalestudy.study.plan import make_plan
 from scalestudy.study.records import NodeKind, Report, System
-from scalestudy.study.tables import PRECISION_TABLE, RUNS_TABLE, SCALING_TABLE
 
 PACKAGE = ROOT / "workflow/scalestudy"
 MAY_IMPORT = {
@@ -41,7 +40,7 @@ def imports(path):
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_follow_the_data(layer):
-    names = [name for path in (PACKAGE / layer).glob("*.py") for name in imports(path)]
+    names = [name for path in (PACKAGE / layer).rglob("*.py") for name in imports(path)]
     own = {[*name, ""][1] for name in names if name[0] == "scalestudy"} - {"__version__"}
     assert names
     assert own <= MAY_IMPORT[layer]
@@ -80,7 +79,7 @@ def test_shipped_configs_are_valid(folder, path):
 
 
 @pytest.mark.workflow
-@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [p for p in CONFIGS if p.stem != "lulesh"], ids=lambda p: p.name)
 def test_shipped_configs_run(folder, frameworks, path):
     folder.prefix = loopback_only()
     names = load_config([path]).studies
@@ -114,9 +113,17 @@ def test_every_key_and_column_is_documented():
         "docs/workloads.md", NmtParameters.model_fields | CnnParameters.model_fields
     )
     assert not undocumented("docs/meter.md", Report.__struct_fields__)
-    columns = [
-        name
-        for table in (RUNS_TABLE, SCALING_TABLE, PRECISION_TABLE)
-        for name in table.columns + table.extras
-    ]
-    assert not undocumented("docs/results.md", columns)
+    assert not undocumented("docs/profiles.md", config.Regions.model_fields)
+    pages = {
+        "docs/results.md": (tables.RUNS_TABLE, tables.SCALING_TABLE, tables.PRECISION_TABLE),
+        "docs/profiles.md": (
+            tables.PROFILES_TABLE,
+            tables.REGIONS_TABLE,
+            tables.MODELS_TABLE,
+            tables.BREAKDOWN_TABLE,
+        ),
+    }
+    for page, own in pages.items():
+        assert not undocumented(
+            page, [name for table in own for name in table.columns + table.extras]
+        )

@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from helpers import SMALL, StudyFolder, loopback_only
+from scalestudy.analysis.profiles import collect_profiles
 from scalestudy.study import store
 from scalestudy.study.records import NodeKind, Record, System
 
@@ -161,3 +162,23 @@ def test_own_text_is_counted_without_padding(train, tmp_path):
     run = train("nmt-torch", direction="uni", layers=2, **texts)
     assert run.work == SMALL["nmt"]["steps"] * 16 * (3 + 2)
     assert run.loss("final") < 0.5 * run.loss("first")
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_fresh_traces_have_every_rank_and_their_communication(folder, framework):
+    folder.prefix = loopback_only()
+    parameters = {"replicas": 2} | SMALL["nmt"] | {"steps": 4}
+    plan = folder.plan(
+        command=None, workload=f"nmt-{framework}", parameters=parameters, profile=True
+    )
+    *_, profiled = plan.jobs.values()
+    assert folder.measure(profiled.spec)["status"] == "ok"
+    collect_profiles(plan.studies["s"])
+    (row,) = folder.table("s", "profiles.csv")
+    assert (row["status"], row["ranks"], row["steps"], row["notes"]) == ("ok", "2", "4", "")
+    assert 0 < float(row["mean_useful_s"]) < float(row["run_time_s"])
+    assert float(row["host_communication_s"]) > 0
+    regions = folder.table("s", "regions.csv")
+    assert all(0 <= float(own["time_s"]) <= float(own["inclusive_s"]) for own in regions)
+    for part in ("lstm", "reduce"):
+        assert any(part in own["path"].lower() and float(own["time_s"]) > 0 for own in regions)

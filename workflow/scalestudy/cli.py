@@ -4,13 +4,15 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 from rich.console import Console
 
 from scalestudy import __version__
-from scalestudy.driver import listings, summary
+from scalestudy.driver import listings, profile_listing, summary
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.scaffold import write_study_folder
+from scalestudy.readers.profiles.files import read_as_one
 from scalestudy.study import store
 from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.records import FAILURES, INTERRUPTIONS
@@ -126,6 +128,19 @@ def retry(
         _show(store.set_aside(run_id))
     runs = "1 run" if len(chosen) == 1 else f"{len(chosen)} runs"
     _show(f"Set {runs} aside." + (" Run snakemake to measure them." if chosen else ""))
+
+
+@app.command("profile")
+def show_profile(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One, or one a rank.")],
+    as_json: Annotated[bool, typer.Option("--json", help="All regions, as one object.")] = False,
+) -> None:
+    """Show the call tree and summary of a profile or trace. It needs no study."""
+    profile = read_as_one(files)
+    if as_json:
+        print(msgspec.json.encode(profile_listing.as_json(profile)).decode())
+    else:
+        print(*profile_listing.as_text(profile), sep="\n")
 
 
 def main() -> None:

@@ -12,32 +12,47 @@ from scalestudy.study import digests
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.placeholders import as_text
 from scalestudy.study.records import Record, Report, Scalar
-from scalestudy.study.tables import Row, runs_table
+from scalestudy.study.tables import PROFILES_TABLE, Row, runs_table
 
 _NOT_FINITE = ("nan", "inf", "-inf")  # as the meter spells them
 
 
 def collect(study: StudyPlan) -> None:
-    states = [read_run(run, study.metric) for run in study.runs]
-    rows = _imported(study) if study.table else (_measured(s, study.metric.unit) for s in states)
+    states = [read_run(run, study.metric) for run in study.runs if not run.is_profiled]
+    rows = [_measured(state, study.metric.unit) for state in states]
+    if study.table or study.profiles:
+        rows = list(_numbered(study, _of_table(study) if study.table else _of_profiles(study)))
     reports = [report for state in states if state.record for report in state.record.reports]
     table = runs_table(dict.fromkeys(name for report in reports for name in report.values))
     table.write(study.runs_csv, study.parameters, rows)
 
 
-def _imported(study: StudyPlan) -> Iterator[Row]:
-    repetitions: Counter[tuple[str, ...]] = Counter()
+def _of_table(study: StudyPlan) -> Iterator[Row]:
     for measurement in read_table(study).measurements:
-        point = tuple(measurement.parameters.values())
+        cells: dict[str, Any] = {"status": "ok", "value": measurement.value}
+        if cause := study.exclusion(measurement.parameters):
+            cells = {"status": "skipped", "cause": cause}
+        yield Row(measurement.parameters, cells | {"run_id": f"line-{measurement.line}"})
+
+
+def _of_profiles(study: StudyPlan) -> Iterator[Row]:
+    for row in PROFILES_TABLE.read(study.file("profiles.csv"), study.parameters):
+        cells = {name: row.cells[name] for name in ("status", "cause", "notes", "ranks")}
+        yield Row(
+            row.parameters,
+            cells | {"run_id": row.cells["source"], "value": row.cells["run_time_s"]},
+        )
+
+
+def _numbered(study: StudyPlan, rows: Iterable[Row]) -> Iterator[Row]:
+    repetitions: Counter[tuple[str, ...]] = Counter()
+    for row in rows:
+        point = tuple(row.parameters.values())
         repetitions[point] += 1
-        cells = {
-            "run_id": f"line-{measurement.line}",
-            "repetition": repetitions[point],
-            "status": "ok",
-            "value": measurement.value,
-            "unit": study.metric.unit,
-        }
-        yield Row(measurement.parameters, cells)
+        yield Row(
+            row.parameters,
+            {**row.cells, "repetition": repetitions[point], "unit": study.metric.unit},
+        )
 
 
 def _measured(state: RunState, unit: str) -> Row:

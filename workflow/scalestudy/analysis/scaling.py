@@ -19,10 +19,10 @@ def scaling_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:
     series: dict[tuple[str, ...], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         if run.cells["status"] == "ok":
-            key = tuple(run.parameters[name] for name in study.series)
-            series[key][run.parameters[study.scale]].append(run)
+            series[study.series_of(run.parameters)][run.parameters[study.scale]].append(run)
     # Every series of a comparison takes the values in one order, whatever the order of its rows.
-    order = list(dict.fromkeys(run.parameters[study.scale] for run in runs))
+    counted = (run for run in runs if not (run.cells.get("cause") or "").startswith("excluded:"))
+    order = list(filter(None, dict.fromkeys(run.parameters[study.scale] for run in counted)))
     if study.scaling != "compare":
         order.sort(key=float)
     position = {x: index for index, x in enumerate(order)}

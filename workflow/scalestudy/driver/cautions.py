@@ -1,31 +1,51 @@
 """What a config may say, but is often a slip that leads to a wrong figure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from scalestudy.driver.systems import Site
+from scalestudy.readers.profiles import pattern
 from scalestudy.readers.table import read_table
 from scalestudy.study import identity, sweep
 from scalestudy.study.checks import names_in, request_templates
 from scalestudy.study.config import Config, Study
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import StudyPlan, exclusion
 from scalestudy.study.placeholders import SHAPE_NAMES
 from scalestudy.study.plan import Plan
+from scalestudy.study.records import Value
 
 
 def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
     for name, study in config.studies.items():
-        found = (
-            _about_table(plan.studies[name])
-            if study.table
-            else [*_about_parameters(study, site), *_about_shape(study, site)]
-        )
+        if study.table or study.profiles:
+            found = [*(_about_table if study.table else _about_profiles)(plan.studies[name])]
+        else:
+            found = [*_about_parameters(study, site), *_about_shape(study, site)]
+            found += _about_exclusions(
+                plan.studies[name], [r.parameters for r in plan.studies[name].runs]
+            )
         yield from (f"warning: studies.{name}: {warning}" for warning in found)
 
 
+def _about_exclusions(study: StudyPlan, points: Sequence[Mapping[str, Value]]) -> Iterator[str]:
+    for entry in study.exclude:
+        is_known = all(entry.keys() <= {"reason", *point} for point in points)
+        if is_known and not any(exclusion([entry], point) for point in points):
+            yield f'the exclusion for "{entry["reason"]}" matches no point'
+
+
+def _about_profiles(study: StudyPlan) -> Iterator[str]:
+    matches = pattern.find(study)
+    yield from _about_exclusions(study, list(matches.files.values()))
+    for path in matches.passed_over[:5]:
+        yield f"{path} is left out, since its name has no number for {{{study.scale}}}"
+
+
 def _about_table(study: StudyPlan) -> Iterator[str]:
-    for column in read_table(study).possible_series:
+    table = read_table(study)
+    yield from _about_exclusions(study, [row.parameters for row in table.measurements])
+    for column in table.possible_series:
         yield (
             f'rows that differ in "{column}" are averaged as repetitions; '
             "if they are different experiments, add it to series"

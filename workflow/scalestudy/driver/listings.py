@@ -16,8 +16,6 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
     to_measure = survey.to_measure
     for study, states in _studies(survey):
         yield _heading(study, states)
-        if study.table:
-            continue
         table = _table("point", "to run", "nodes", "replicas", "threads", "GPUs", "time limit", "")
         skipped, open_ids = [], set(to_measure)
         for label, group in itertools.groupby(states, key=lambda state: point_label(study, state)):
@@ -73,7 +71,7 @@ def status_listing(survey: Survey) -> Iterator[str | Table]:
             ]
             table.add_row(
                 point_label(study, state),
-                str(state.run.repetition),
+                "profile" if state.run.is_profiled else str(state.run.repetition),
                 state.status,
                 f"{state.value:.6g}" if state.value else "",
                 "; ".join(filter(None, details)),
@@ -86,7 +84,7 @@ def _studies(survey: Survey) -> Iterator[tuple[StudyPlan, list[RunState]]]:
 
 
 def _heading(study: StudyPlan, states: list[RunState]) -> str:
-    return f"\n{study.name}: " + (f"read from {study.table}" if study.table else counts(states))
+    return f"\n{study.name}: " + (counts(states) or f"read from {study.table or study.profiles}")
 
 
 def _table(*headers: str) -> Table:

@@ -114,7 +114,7 @@ class _Hooks:
             survey = self._look_again()
         if self._run_ids:
             for name in self._studies():
-                stages.run_all_stages(survey.plan.studies[name])
+                stages.run_all(survey.plan.studies[name])
             _say(summary.closing_lines(survey, self._studies()))
 
     def _look_again(self) -> Survey:

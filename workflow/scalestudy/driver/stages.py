@@ -1,36 +1,151 @@
-"""`python -m scalestudy.driver.stages STAGE FILE`: the body of every rule but a run's."""
+"""Every rule but a run's. `python -m scalestudy.driver.stages FUNCTION OUTLINE` is their body."""
 
 import pkgutil
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from scalestudy.study import store
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, StudyPlan
 
-# By name, so that a stage imports only its own: the plotting libraries take seconds.
-_STAGES = {
-    "inventory": "scalestudy.driver.workfiles:update_inventory",
-    "collect": "scalestudy.analysis.collect:collect",
-    "analyse": "scalestudy.analysis.scaling:analyse",
-    "draw": "scalestudy.report.figures:draw",
-    "compare_precisions": "scalestudy.analysis.precision:compare",
-    "draw_precisions": "scalestudy.report.precision:draw",
-}
+INVENTORY = "driver.workfiles:update_inventory"
 
 
-def run_stage(stage: str, study: StudyPlan) -> None:
-    pkgutil.resolve_name(_STAGES[stage])(study)
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    function: str  # by name, so that a stage imports only its own: some libraries take seconds
+    inputs: list[str]  # in the study's folder
+    outputs: list[str]  # a folder ends with /
+    applies: Callable[[StudyPlan], object]
 
 
-def run_all_stages(study: StudyPlan) -> None:
-    for stage in _STAGES:
-        if study.compares_precisions or not stage.endswith("_precisions"):
-            run_stage(stage, study)
+def _figures(*names: str) -> list[str]:
+    """One job draws several, since loading the libraries takes longer than drawing."""
+    return [f"figures/{name}.{kind}" for name in names for kind in FIGURE_FORMATS]
+
+
+def _has_scaling(scaling: str) -> Callable[[StudyPlan], bool]:
+    return lambda study: study.scaling == scaling
+
+
+def _has_profiles(study: StudyPlan) -> bool:
+    return study.has_profiles
+
+
+def _has_models(study: StudyPlan) -> bool:
+    return study.has_profiles and study.scaling != "compare"
+
+
+def _has_precisions(study: StudyPlan) -> bool:
+    return study.compares_precisions
+
+
+# Each comes after those that make its inputs.
+STAGES = [
+    Stage(
+        "collect_profiles",
+        "analysis.profiles:collect_profiles",
+        [],
+        ["profiles.csv", "regions.csv"],
+        _has_profiles,
+    ),
+    Stage(
+        "collect_runs",
+        "analysis.collect:collect",
+        [],
+        ["runs.csv"],
+        lambda study: not study.profiles,
+    ),
+    Stage(
+        "list_profiles",
+        "analysis.collect:collect",
+        ["profiles.csv"],
+        ["runs.csv"],
+        lambda study: study.profiles,
+    ),
+    Stage(
+        "analyse_scaling", "analysis.scaling:analyse", ["runs.csv"], ["scaling.csv"], lambda _: True
+    ),
+    *(
+        Stage(
+            f"draw_{scaling}",
+            "report.figures:draw",
+            ["scaling.csv"],
+            _figures(*names),
+            _has_scaling(scaling),
+        )
+        for scaling, names in FIGURES.items()
+    ),
+    Stage(
+        "compare_precisions",
+        "analysis.precision:compare",
+        ["runs.csv"],
+        ["precision.csv"],
+        _has_precisions,
+    ),
+    Stage(
+        "draw_precisions",
+        "report.precision:draw",
+        ["precision.csv"],
+        _figures("precision"),
+        _has_precisions,
+    ),
+    Stage(
+        "break_down",
+        "analysis.breakdown:break_down",
+        ["profiles.csv"],
+        ["breakdown.csv"],
+        _has_profiles,
+    ),
+    Stage(
+        "draw_regions",
+        "report.regions:draw",
+        ["regions.csv", "breakdown.csv"],
+        _figures("regions", "breakdown"),
+        _has_profiles,
+    ),
+    Stage(
+        "model_regions",
+        "analysis.models.table:model_regions",
+        ["regions.csv"],
+        ["models.csv"],
+        _has_models,
+    ),
+    Stage(
+        "draw_models",
+        "report.regions:draw_models",
+        ["regions.csv", "models.csv"],
+        _figures("models"),
+        _has_models,
+    ),
+    Stage(
+        "export_experiment",
+        "analysis.models.export:export",
+        ["regions.csv"],
+        ["extra-p/"],
+        _has_models,
+    ),
+]
+
+
+def outputs_of(study: StudyPlan) -> list[Path]:
+    return [study.file(name) for stage in STAGES if stage.applies(study) for name in stage.outputs]
+
+
+def run(function: str, study: StudyPlan) -> None:
+    pkgutil.resolve_name(f"scalestudy.{function}")(study)
+
+
+def run_all(study: StudyPlan) -> None:
+    for function in [INVENTORY, *(stage.function for stage in STAGES if stage.applies(study))]:
+        run(function, study)
 
 
 if __name__ == "__main__":
     try:
-        run_stage(sys.argv[1], store.read(Path(sys.argv[2]), StudyPlan))
+        run(sys.argv[1], store.read(Path(sys.argv[2]), StudyPlan))
     except InputError as error:
         sys.exit(str(error))

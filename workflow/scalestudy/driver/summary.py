@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from scalestudy.driver import stages
 from scalestudy.driver.survey import Survey
 from scalestudy.driver.systems import Site
 from scalestudy.readers.runs import RunState
-from scalestudy.study import store, sweep
+from scalestudy.study import paths, store, sweep
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.records import FAILURES, INTERRUPTIONS
-from scalestudy.study.tables import SCALING_TABLE
+from scalestudy.study.tables import MODELS_TABLE, PROFILES_TABLE, SCALING_TABLE, Row, Table
 
 _MOST_LINES = 8  # of one kind, for one study
 
@@ -36,8 +37,17 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
     lines = []
     for name in studies:
         study, states = survey.plan.studies[name], survey.states[name]
-        lines += ["", f"{name}: {counts(states) or study.table} -> {study.folder}"]
-        for kind in (_results(study), _setbacks(study, states), _doubts(survey, states)):
+        lines += [
+            "",
+            f"{name}: {counts(states) or study.table or study.profiles} -> {study.folder}",
+        ]
+        for kind in (
+            _results(study),
+            _top_regions(study),
+            _setbacks(study, states),
+            _about_profiles(study),
+            _doubts(survey, states),
+        ):
             found = list(dict.fromkeys(kind))
             more = [f"and {len(found) - _MOST_LINES} more"] if len(found) > _MOST_LINES else []
             lines += [f"  {line}" for line in found[:_MOST_LINES] + more]
@@ -55,6 +65,14 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
         if all(state.was_measured for state in failed.values()):
             advice.pop()
         return f"{len(failed)} of {len(states)} runs failed. {' '.join(advice)}"
+    profiles = [
+        row
+        for name in studies
+        for row in _rows(survey.plan.studies[name], PROFILES_TABLE, "profiles.csv")
+    ]
+    unread = [row.cells["cause"] for row in profiles if row.cells["status"] == "failed"]
+    if unread and not while_running:
+        return f"{len(unread)} of the profiles could not be read. The first: {unread[0]}"
     if any(state.status in INTERRUPTIONS for state in states.values()):
         return "Some runs were interrupted. The next invocation that measures runs them again."
     under_way = any(i in survey.in_queue or s.status == "running" for i, s in states.items())
@@ -66,13 +84,42 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
     return None
 
 
-def _results(study: StudyPlan) -> Iterator[str]:
-    if study.scaling == "size" or not study.scaling_csv.exists():
-        return
+def _rows(study: StudyPlan, table: Table, name: str) -> list[Row]:
+    if study.file(name) not in stages.outputs_of(study):
+        return []
     try:
-        rows = SCALING_TABLE.read(study.scaling_csv, study.parameters)
-    except KeyError:  # of an earlier config, and not among this invocation's targets
-        return
+        return table.read(study.file(name), study.parameters)
+    except (FileNotFoundError, KeyError):  # not among this invocation's targets
+        return []
+
+
+def _top_regions(study: StudyPlan) -> Iterator[str]:
+    for row in _rows(study, MODELS_TABLE, "models.csv"):
+        cells = row.cells
+        if (cells["rank"], cells["metric"]) == ("1", "time_s") and cells["predicted_share"]:
+            where = sweep.label(
+                {n: row.parameters[n] for n in study.series if row.parameters[n]}
+                | {study.scale: cells["target"]}
+            )
+            name = paths.split(cells["path"])[-1][:60]
+            then, now = (f"{float(cells[key]):.0%}" for key in ("predicted_share", "share"))
+            line = (
+                f"{where}: the largest region will be {name}, with {then} of the time, from {now}"
+            )
+            yield line + f" ({cells['status']})" * (cells["status"] != "ok")
+
+
+def _about_profiles(study: StudyPlan) -> Iterator[str]:
+    """A profiled run that did not end well is among the setbacks."""
+    for row in _rows(study, PROFILES_TABLE, "profiles.csv"):
+        if row.cells["cause"] and (study.profiles or str(store.RUNS) in row.cells["cause"]):
+            yield f"{row.cells['source']}: {row.cells['status']}: {row.cells['cause']}"
+        elif row.cells["notes"]:
+            yield f"note on a profile: {row.cells['notes']}"
+
+
+def _results(study: StudyPlan) -> Iterator[str]:
+    rows = _rows(study, SCALING_TABLE, "scaling.csv")
     last_of_series = {tuple(row.parameters[name] for name in study.series): row for row in rows}
     for row in rows if study.scaling == "compare" else last_of_series.values():
         cells = row.cells

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from scalestudy.driver import slurm_plugin, workfiles
+from scalestudy.driver import slurm_plugin, stages, workfiles
 from scalestudy.driver.build_environment import is_built
 from scalestudy.driver.survey import Survey
 from scalestudy.study import identity, store
 from scalestudy.study.environments import Environment
-from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, StudyPlan
+from scalestudy.study.outline import StudyPlan
 from scalestudy.study.plan import Job
 from scalestudy.study.records import Spec
 
@@ -21,7 +21,6 @@ class Wiring:
 
     python = sys.executable
     run_pattern = identity.ID_PATTERN
-    scalings = FIGURES
     through_slurm = True
     run_threads = 1
 
@@ -39,22 +38,14 @@ class Wiring:
 
     @property
     def targets(self) -> list[str]:
-        return [str(path) for study in self.studies.values() for path in study.files]
+        return [str(path) for study in self.studies.values() for path in stages.outputs_of(study)]
 
-    def study_pattern(self, scaling: str | None = None) -> str:
-        return _any_of(n for n, study in self.studies.items() if scaling in (None, study.scaling))
+    def study_pattern(self, applies: Callable[[StudyPlan], object] = bool) -> str:
+        return _any_of(name for name, study in self.studies.items() if applies(study))
 
     @property
     def open_study_pattern(self) -> str:
         return _any_of(self.open_runs)
-
-    @property
-    def precision_study_pattern(self) -> str:
-        return _any_of(name for name, study in self.studies.items() if study.compares_precisions)
-
-    def figure_files(self, *names: str) -> list[str]:
-        folder = f"{store.STUDIES}/{{study}}/figures"
-        return [f"{folder}/{name}.{kind}" for name in names for kind in FIGURE_FORMATS]
 
     def outline(self, wildcards: Any) -> str:
         return self.outlines[wildcards.study]

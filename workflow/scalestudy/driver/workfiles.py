@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 import scalestudy
+from scalestudy.readers.profiles import pattern
 from scalestudy.study import digests, store
 from scalestudy.study.outline import StudyPlan
 
@@ -56,6 +57,9 @@ def _what_the_tables_come_from(study: StudyPlan) -> Iterator[object]:
     yield _code_digest()
     if study.table:
         yield digests.of_file(Path(study.table))
+    for path in pattern.find(study).files if study.profiles else []:
+        stats = [file.stat() for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+        yield str(path), [(stat.st_size, stat.st_mtime_ns) for stat in stats]
     for run in study.runs:
         folder = store.RunFolder(run.run_id)
         status = folder.record.stat() if folder.record.exists() else None

@@ -18,7 +18,7 @@ from scalestudy.measure.launchers import launcher_for
 from scalestudy.measure.shell_setup import adopt_setup
 from scalestudy.study import metric, reports, store
 from scalestudy.study.errors import InputError
-from scalestudy.study.records import Claim, Rank, Record, Spec
+from scalestudy.study.records import PROFILED, Claim, Rank, Record, Spec
 from scalestudy.study.sources import digest_of_sources
 
 _METER = Path(__file__).parent.parent / "meter"
@@ -68,7 +68,11 @@ def _claim(spec: Spec, run: store.RunFolder) -> Claim:
         slurm_job_id=os.environ.get("SLURM_JOB_ID") if spec.cluster else None,
     )
     store.write(run.claim, claim)
-    for path in (run.logs, run.rank_reports):  # a requeued job finds its first attempt's
+    for path in (
+        run.logs,
+        run.rank_reports,
+        run.profiles,
+    ):  # a requeued job finds its first attempt's
         shutil.rmtree(path, ignore_errors=True)
         path.mkdir(exist_ok=True)
     return claim
@@ -124,6 +128,9 @@ def _prepare_environment(spec: Spec, run: store.RunFolder) -> None:
     if spec.cluster:
         allocation.restore_job_variables()
     variables = dict.fromkeys(_THREAD_VARIABLES, str(spec.shape.threads)) | spec.env
+    os.environ.pop("SCALESTUDY_PROFILE_DIR", None)
+    if spec.repetition == PROFILED:
+        variables["SCALESTUDY_PROFILE_DIR"] = str(run.profiles)
     os.environ.update(variables)
     if spec.setup:
         adopt_setup(spec.setup, run.setup_log, spec.request.time_s)
@@ -154,6 +161,9 @@ def _with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
     ranks = [store.read(file, Rank) for file in files if file.exists()]
     shutil.rmtree(run.rank_reports, ignore_errors=True)
     record = replace(record, ranks=ranks)
+    has_profile = any(path.is_file() for path in run.profiles.rglob("*"))
+    if not has_profile:
+        shutil.rmtree(run.profiles, ignore_errors=True)
     if reason := _why_it_skipped(run, spec):
         return replace(record, status="skipped", cause=reason)
     if record.status != "ok":
@@ -164,8 +174,21 @@ def _with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
     if len(ranks) < spec.rank_count:
         cause = "some ranks' reports are missing; is the study folder shared between the nodes?"
         return replace(record, status="failed", cause=cause)
-    wall_time_s = outcome.wall_time_s(ranks)
-    record = replace(record, wall_time_s=wall_time_s, notes=outcome.notes(spec, ranks))
+    notes = outcome.notes(spec, ranks)
+    if spec.repetition == PROFILED and not has_profile:
+        return replace(record, status="failed", cause="wrote nothing into {profile_dir}")
+    if spec.repetition != PROFILED and has_profile:
+        notes.append(
+            "wrote a profile while it was timed; profile only if SCALESTUDY_PROFILE_DIR is set"
+        )
+    return _with_value(
+        replace(record, wall_time_s=outcome.wall_time_s(ranks), notes=notes), spec, run
+    )
+
+
+def _with_value(record: Record, spec: Spec, run: store.RunFolder) -> Record:
+    assert record.wall_time_s is not None
+    wall_time_s = record.wall_time_s
     try:
         said = reports.read_reports(run, spec.rank_count)
     except metric.MetricError as error:

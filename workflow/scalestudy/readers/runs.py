@@ -29,7 +29,7 @@ class RunState:
 
 def read_run(run: PlannedRun, wanted: Metric) -> RunState:
     folder = store.RunFolder(run.run_id)
-    if not folder.record.exists():
+    if run.is_excluded or not folder.record.exists():
         if run.skipped:
             return RunState(run, "skipped", run.skipped)
         return RunState(run, "running" if folder.claim.exists() else "pending")
@@ -40,6 +40,8 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
         spec = store.read(folder.spec, Spec)
     except (store.DamagedFileError, FileNotFoundError) as error:
         return RunState(run, "failed", str(error))
+    if run.is_profiled:
+        return RunState(run, record.status, record.cause, None, record, spec.shape)
     if spec.metric == wanted:
         count = sum(map(len, record.samples))
         return RunState(run, record.status, record.cause, record.value, record, spec.shape, count)

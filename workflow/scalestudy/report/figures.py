@@ -51,21 +51,14 @@ def make_figure(study: StudyPlan, rows: list[Row], name: str) -> Figure:
 def series_of(study: StudyPlan, rows: list[Row]) -> Series:
     series: Series = defaultdict(list)
     for row in rows:
-        series[tuple(row.parameters[parameter] for parameter in study.series)].append(row)
+        series[study.series_of(row.parameters)].append(row)
     return series
 
 
 def add_legend(figure: Figure, entries: list[Entry], rows: list[Row], column: str) -> None:
-    """Below the axes, and outside the layout, so that many series do not squeeze the plot."""
-    figure.legend(
-        [drawn for drawn, label in entries if label],
-        [label for _, label in entries if label],
-        title=_about_error_bars(rows, column),
-        alignment="left",
-        loc="upper left",
-        bbox_to_anchor=(0.06, 0),
-        borderaxespad=0,
-    )
+    labelled = [entry for entry in entries if entry[1]]
+    drawn, labels = [entry[0] for entry in labelled], [entry[1] for entry in labelled]
+    style.legend_below(figure, drawn, labels, _about_error_bars(rows, column))
 
 
 def _y_label(study: StudyPlan, name: str) -> str:
@@ -85,7 +78,7 @@ def _about_error_bars(rows: list[Row], column: str) -> str:
     return f"No intervals: {runs}"
 
 
-def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], column: str) -> str:
+def series_label(study: StudyPlan, key: tuple[str, ...]) -> str:
     # A word explains itself; a number needs its parameter's name.
     parts = [
         value
@@ -93,14 +86,20 @@ def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], column: str)
         else f"{parameter} = {value}"
         for parameter, value in zip(study.series, key, strict=True)
     ]
+    return ", ".join(parts)
+
+
+def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], column: str) -> str:
     if column == "value":
-        return ", ".join(parts)
+        return series_label(study, key)
     cells = rows[0].cells
     if cells["baseline"] is None:
-        return f"{', '.join(parts) or study.name} (no speedup: its baseline was not measured)"
+        return (
+            f"{series_label(study, key) or study.name} (no speedup: its baseline was not measured)"
+        )
     value = f"{style.number(float(cells['baseline_value']))} {cells['unit']}"
     baseline = f"{value} at {study.x_label} = {cells['baseline']}"
-    return f"{', '.join(parts) or study.name} (baseline: {baseline})"
+    return f"{series_label(study, key) or study.name} (baseline: {baseline})"
 
 
 def _values(rows: list[Row], column: str) -> tuple[list[float], list[list[float]]]:
@@ -144,13 +143,18 @@ def _curves(axes: Axes, study: StudyPlan, series: Series, name: str) -> list[Ent
     return entries
 
 
-def _scale_axes(axes: Axes, xs: list[float], name: str) -> None:
+def scale_x(axes: Axes, xs: list[float], most_ticks: int = _MOST_TICKS) -> bool:
+    """Whether it became logarithmic."""
     steps = [later - earlier for earlier, later in itertools.pairwise(xs)]
     geometric = len(xs) > 2 and xs[-1] >= 4 * xs[0] and steps[-1] >= 2 * steps[0]
     if geometric:
         axes.set_xscale("log", base=2)
-    style.plain_ticks(axes.xaxis, _spaced(xs, geometric))
-    if geometric and name != "efficiency":
+    style.plain_ticks(axes.xaxis, _spaced(xs, geometric, most_ticks))
+    return geometric
+
+
+def _scale_axes(axes: Axes, xs: list[float], name: str) -> None:
+    if scale_x(axes, xs) and name != "efficiency":
         # Logarithmic like x, so that linear scaling is a straight line.
         axes.set_yscale("log", base=2)
         low, high = axes.get_ylim()
@@ -168,11 +172,11 @@ def _scale_axes(axes: Axes, xs: list[float], name: str) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _spaced(xs: list[float], geometric: bool) -> list[float]:
+def _spaced(xs: list[float], geometric: bool, most_ticks: int) -> list[float]:
     """The measured positions, less those whose labels would touch."""
     place = math.log2 if geometric else float
     longest = max(len(style.number(x)) for x in xs)
-    gap = (place(xs[-1]) - place(xs[0])) * max(1 / (1.5 * _MOST_TICKS), longest / 48)
+    gap = (place(xs[-1]) - place(xs[0])) * max(1 / 1.5, longest / 4.8) / most_ticks
     kept = xs[:1]
     for x in xs[1:]:
         if place(x) - place(kept[-1]) >= gap:

@@ -61,6 +61,14 @@ def plain_ticks(axis: Axis, positions: Sequence[float] | None = None) -> None:
     axis.set_minor_locator(NullLocator())
 
 
+def legend_below(
+    figure: Figure, drawn: list[Any], labels: list[str], title: str, columns: int = 1
+) -> None:
+    """Outside the layout, so that many entries do not squeeze the plot."""
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0.06, 0), "borderaxespad": 0}
+    figure.legend(drawn, labels, title=title, alignment="left", ncols=columns, **place)
+
+
 def save(figure: Figure, stem: Path) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
     for kind, metadata in _NO_DATE.items():

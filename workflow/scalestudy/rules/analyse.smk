@@ -13,73 +13,41 @@ rule take_inventory:
         "shell.yaml"
     params:
         python=wiring.python,
+        function=stages.INVENTORY,
         outline=wiring.outline,
     message:
         "All runs of {wildcards.study} have ended"
     shell:
-        "{params.python:q} -P -m scalestudy.driver.stages inventory {params.outline:q}"
+        "{params.python:q} -P -m scalestudy.driver.stages {params.function} {params.outline:q}"
         " 2>&1 | tee {log:q} >&2"
 
 
-rule collect_runs:
-    input:
-        workfiles.INVENTORY,
-    output:
-        "results/studies/{study}/runs.csv",
-    log:
-        f"{workfiles.LOGS}/collect_runs/{{study}}.log",
-    localrule: True
-    conda:
-        "shell.yaml"
-    params:
-        python=wiring.python,
-        outline=wiring.outline,
-    message:
-        "Collecting {output}"
-    shell:
-        "{params.python:q} -P -m scalestudy.driver.stages collect {params.outline:q}"
-        " 2>&1 | tee {log:q} >&2"
+for stage in stages.STAGES:
 
-
-rule analyse_scaling:
-    input:
-        workfiles.INVENTORY,
-        "results/studies/{study}/runs.csv",
-    output:
-        "results/studies/{study}/scaling.csv",
-    log:
-        f"{workfiles.LOGS}/analyse_scaling/{{study}}.log",
-    localrule: True
-    conda:
-        "shell.yaml"
-    params:
-        python=wiring.python,
-        outline=wiring.outline,
-    message:
-        "Computing {output}"
-    shell:
-        "{params.python:q} -P -m scalestudy.driver.stages analyse {params.outline:q}"
-        " 2>&1 | tee {log:q} >&2"
-
-
-rule compare_precisions:
-    input:
-        workfiles.INVENTORY,
-        "results/studies/{study}/runs.csv",
-    output:
-        "results/studies/{study}/precision.csv",
-    log:
-        f"{workfiles.LOGS}/compare_precisions/{{study}}.log",
-    wildcard_constraints:
-        study=wiring.precision_study_pattern,
-    localrule: True
-    conda:
-        "shell.yaml"
-    params:
-        python=wiring.python,
-        outline=wiring.outline,
-    message:
-        "Computing {output}"
-    shell:
-        "{params.python:q} -P -m scalestudy.driver.stages compare_precisions {params.outline:q}"
-        " 2>&1 | tee {log:q} >&2"
+    rule:
+        name:
+            stage.name
+        input:
+            workfiles.INVENTORY,
+            [f"results/studies/{{study}}/{name}" for name in stage.inputs],
+        output:
+            [
+                directory(path[:-1]) if path.endswith("/") else path
+                for path in (f"results/studies/{{study}}/{name}" for name in stage.outputs)
+            ],
+        log:
+            f"{workfiles.LOGS}/{stage.name}/{{study}}.log",
+        wildcard_constraints:
+            study=wiring.study_pattern(stage.applies),
+        localrule: True
+        conda:
+            "shell.yaml"
+        params:
+            python=wiring.python,
+            function=stage.function,
+            outline=wiring.outline,
+        message:
+            "Making {output[0]}"
+        shell:
+            "{params.python:q} -P -m scalestudy.driver.stages {params.function} {params.outline:q}"
+            " 2>&1 | tee {log:q} >&2"

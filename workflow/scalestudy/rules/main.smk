@@ -1,6 +1,6 @@
 # The rules of the package. The Snakefile of a study folder loads them as a module.
 
-from scalestudy.driver import workfiles
+from scalestudy.driver import stages, workfiles
 
 wiring = config["wiring"]
 
@@ -28,4 +28,3 @@ rule all:
 
 include: "measure.smk"
 include: "analyse.smk"
-include: "present.smk"

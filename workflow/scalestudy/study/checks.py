@@ -4,15 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from scalestudy.study import placeholders
+from scalestudy.study import placeholders, sweep
 from scalestudy.study.catalog import WORKLOADS
-from scalestudy.study.config import Study
-from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.placeholders import SHAPE_NAMES, as_text
-from scalestudy.study.sweep import names_in_formulas
+from scalestudy.study.config import NAME_PATTERN, Study
+from scalestudy.study.errors import InputError, closest, suggest
+from scalestudy.study.placeholders import PROFILE_DIR, SHAPE_NAMES, as_text
 
-_SOURCES = ("workload", "command", "table")
-_TABLE_KEYS = {"table", "scale", "scaling", "series", "metric", "plot"}
+_SOURCES = ("workload", "command", "table", "profiles")
+_IMPORT_KEYS = {"scale", "scaling", "series", "exclude", "plot"}
+_TABLE_KEYS = _IMPORT_KEYS | {"table", "metric"}
+_PROFILES_KEYS = _IMPORT_KEYS | {"profiles", "metadata", "regions"}
 _SET_BY_THE_SHAPE = {"CUDA_VISIBLE_DEVICES", "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"}
 _LAUNCHER = re.compile(
     r"\b(mpirun|mpiexec|srun|torchrun|deepspeed|horovodrun|accelerate launch|"
@@ -26,11 +27,14 @@ def check_study(where: str, study: Study) -> None:
     sources = [key for key in _SOURCES if getattr(study, key)]
     if len(sources) != 1:
         found = " and ".join(sources) or "none"
-        raise InputError(f"{where}: needs exactly one of workload, command and table; has {found}")
-    faults = [
-        *(_table_faults(study) if study.table else _run_faults(study)),
-        *_metric_faults(study),
-    ]
+        raise InputError(
+            f"{where}: needs exactly one of workload, command, table and profiles; has {found}"
+        )
+    of_source = (
+        _table_faults if study.table else _profiles_faults if study.profiles else _run_faults
+    )
+    kinds = (of_source, _metric_faults, _exclude_faults, _regions_faults)
+    faults = [fault for kind in kinds for fault in kind(study)]
     if faults:
         raise InputError("\n".join(f"{where}.{key}: {message}" for key, message in faults))
 
@@ -65,8 +69,43 @@ def _table_faults(study: Study) -> Iterator[Fault]:
         yield "series", "scale, series and metric.column must all name different columns"
 
 
+def _profiles_faults(study: Study) -> Iterator[Fault]:
+    for key in sorted(study.model_fields_set - _PROFILES_KEYS):
+        yield key, "has no meaning for profiles made elsewhere; remove it"
+    for key, name in [("scale", study.scale), *(("series", name) for name in study.series)]:
+        if not re.match(NAME_PATTERN, name):
+            yield key, f'"{name}" is not a plain name; choose one, and map it under metadata'
+    named = placeholders.names_in(study.profiles or "")
+    if study.scale not in {*named, *study.metadata} and closest(study.scale, named, 0.75):
+        yield "scale", f'"{study.scale}" is not in profiles; {suggest(study.scale, named)}'
+
+
+def _exclude_faults(study: Study) -> Iterator[Fault]:
+    known = sweep.parameter_names(study)
+    for entry in study.exclude:
+        if not entry.get("reason") or len(entry) < 2:
+            yield "exclude", "each entry needs a point and a reason: {replicas: 1, reason: no MPI}"
+        for name in sorted(entry.keys() - {"reason", *known}):
+            yield "exclude", f'"{name}" is not a parameter; {suggest(name, known)}'
+
+
+def _regions_faults(study: Study) -> Iterator[Fault]:
+    if "regions" in study.model_fields_set and not (study.profile or study.profiles or study.table):
+        yield "regions", "needs profile: true"
+    swept = [*sweep.series_names(study), study.scale]
+    for name in study.regions.parameters:
+        if name not in swept:
+            yield "regions.parameters", f'"{name}" is not swept; {suggest(name, swept)}'
+        elif not all(type(v) in (int, float) and v > 0 for v in study.parameters.get(name, [])):  # type: ignore[operator]
+            yield "regions.parameters", f'"{name}" must be a list of numbers above zero'
+
+
 def _run_faults(study: Study) -> Iterator[Fault]:
     declared = [*study.parameters, *study.derived]
+    if study.metadata:
+        yield "metadata", "is for profiles made elsewhere; remove it"
+    if PROFILE_DIR in declared:
+        yield f"parameters.{PROFILE_DIR}", "is set by profile: true; choose another name"
     if study.series:
         yield "series", "is for tables; here every other list under parameters makes series"
     yield from _scale_faults(study)
@@ -85,7 +124,8 @@ def _run_faults(study: Study) -> Iterator[Fault]:
     templates = program_templates(study) | request_templates(study)
     for key, template in templates.items():
         try:
-            placeholders.check(template, declared)
+            has_folder = study.profile and key.startswith(("command", "wrapper", "setup", "env."))
+            placeholders.check(template, declared + [PROFILE_DIR] * has_folder)
         except ValueError as error:
             yield key, str(error)
     launcher = _LAUNCHER.search(study.command or "")
@@ -128,7 +168,7 @@ def _scale_faults(study: Study) -> Iterator[Fault]:
 
 def _workload_faults(study: Study, workload: str, in_templates: set[str]) -> Iterator[Fault]:
     known = [*SHAPE_NAMES, *WORKLOADS[workload].parameters.model_fields]
-    used = in_templates | names_in_formulas(study)
+    used = in_templates | sweep.names_in_formulas(study)
     for block in ("parameters", "derived"):
         for name in getattr(study, block):
             if name not in known and name not in used:

@@ -8,6 +8,7 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     StringConstraints,
 )
@@ -106,8 +107,29 @@ class Plot(Section):
     """Label of the x axis. Default: the scaled parameter's name."""
 
 
+class Regions(Section):
+    """How profiles are read and modelled."""
+
+    ranks: Annotated[Literal["max", "mean"], _AnyCase] = "max"
+    """How a region's times on the ranks become one."""
+    depth: PositiveInt | None = None
+    """Levels of the call tree to keep. The last takes in the time below it."""
+    min_share: float = Field(default=0, ge=0, lt=1)
+    """Drop the regions that have less than this share of the time at every point."""
+    parameters: _Texts = []
+    """Swept parameters to model together with the scaled one."""
+    target: PositiveFloat | None = None
+    """The size at which regions are ranked. Default: four times the largest point."""
+    modeler: Annotated[Literal["fast", "extrap"], _AnyCase] = "fast"
+    """fast, or Extra-P's own."""
+    metric: _Text | None = None
+    """The metric to read from Extra-P's files. Default: time, or the only one."""
+    unit: Annotated[Literal["s", "ms", "us", "ns"] | None, _AnyCase] = None
+    """Of the times in Caliper's and Extra-P's files, which seldom say."""
+
+
 class Study(Section):
-    """One sweep. It has exactly one of workload, command and table."""
+    """One sweep. It has exactly one of workload, command, table and profiles."""
 
     workload: Annotated[_Workload | None, _AnyCase] = None
     """A built-in workload."""
@@ -115,6 +137,8 @@ class Study(Section):
     """Any program, run by bash in the study folder. `{parameter}` is replaced, and quoted."""
     table: _Text | None = None
     """A CSV file of measurements made elsewhere. Repeated rows are repetitions."""
+    profiles: _Text | None = None
+    """Profiles made elsewhere: a path with `{parameter}` and `*`."""
     scale: _Text
     """The parameter on the x axis."""
     scaling: Annotated[Scaling, _AnyCase]
@@ -124,7 +148,15 @@ class Study(Section):
     derived: dict[_Name, _Text] = {}
     """Parameters computed by arithmetic on others."""
     series: _Texts = []
-    """The table's columns that tell its series apart."""
+    """The table's columns, or the profiles' parameters, that tell series apart."""
+    metadata: dict[_Name, _Text] = {}
+    """For a parameter that is not in the profiles' names, its key in their metadata."""
+    exclude: list[dict[str, Scalar]] = []
+    """Points to leave out, each with a reason: {replicas: 1, reason: built without MPI}."""
+    profile: bool = False
+    """One more run a point, which is profiled and never counted as a timing."""
+    regions: Regions = Regions()
+    """How profiles are read and modelled."""
     metric: MetricSettings | None = None
     """What is measured. Default for a command: wall time."""
     repetitions: PositiveInt = 3
@@ -169,6 +201,6 @@ class Config(Section):
 def json_schema() -> dict[str, Any]:
     """For editors. A block may be empty, as it is when all its lines are commented out."""
     schema = Config.model_json_schema()
-    for section in ("Cluster", "Resources", "Plot"):
+    for section in ("Cluster", "Resources", "Regions", "Plot"):
         schema["$defs"][section]["type"] = ["object", "null"]
     return schema

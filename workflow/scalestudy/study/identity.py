@@ -5,13 +5,14 @@ choice may join the hash only when it differs from its default.
 """
 
 import re
+from collections.abc import Iterable
 
 from scalestudy.study import digests
 from scalestudy.study.catalog import WORKLOADS
 from scalestudy.study.checks import names_in, program_templates, request_templates
 from scalestudy.study.config import Study
 from scalestudy.study.placeholders import SHAPE_NAMES, as_text
-from scalestudy.study.records import Parameters, Request
+from scalestudy.study.records import PROFILED, Parameters, Request
 
 ID_PATTERN = r"[A-Za-z0-9_.-]+"
 
@@ -30,9 +31,13 @@ def _deciding_names(study: Study) -> set[str]:
 
 
 def run_ids(
-    study: Study, point: Parameters, request: Request, cluster: str | None, sources: str | None
+    study: Study,
+    point: Parameters,
+    request: Request,
+    cluster: str | None,
+    sources: str | None,
+    repetitions: Iterable[int],
 ) -> list[str]:
-    """One id for each repetition of the point."""
     deciding = _deciding_names(study)
     parameters = {name: value for name, value in point.items() if name in deciding}
     choices = {
@@ -56,8 +61,9 @@ def run_ids(
     chosen = {name: choice for name, choice in choices.items() if choice}
     prefix = _prefix(study, parameters)
     return [
-        f"{prefix}_r{repetition}_{digests.of_data(chosen | {'repetition': repetition})[:12]}"
-        for repetition in range(1, study.repetitions + 1)
+        f"{prefix}_{'profile' if repetition == PROFILED else f'r{repetition}'}_"
+        + digests.of_data(chosen | {"repetition": repetition})[:12]
+        for repetition in repetitions
     ]
 
 

@@ -15,12 +15,13 @@ from scalestudy.study.checks import check_study
 from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.store import DEFAULT_CONFIG
 
-_NOT_IN_THIS_VERSION = ("profile", "profiles", "predict", "exclude")
+_NOT_IN_THIS_VERSION = ("predict",)
 _SECTIONS: dict[str, type[BaseModel]] = {
     "cluster": models.Cluster,
     "resources": models.Resources,
     "metric": models.MetricSettings,
     "plot": models.Plot,
+    "regions": models.Regions,
 }
 _PATTERN_ADVICE = {
     models.NAME_PATTERN: "a name has letters, digits and _, and does not start with a digit",

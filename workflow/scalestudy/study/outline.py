@@ -1,11 +1,14 @@
 """A planned study as the later stages see it, so that none of them reads the live config."""
 
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from scalestudy.study.records import Metric, Parameters, Scaling
+from scalestudy.study.placeholders import as_text
+from scalestudy.study.records import PROFILED, Metric, Parameters, Scalar, Scaling, Value
 from scalestudy.study.store import STUDIES
 
 FIGURES: dict[Scaling, tuple[str, ...]] = {
@@ -22,6 +25,36 @@ class PlannedRun(Struct, frozen=True):
     parameters: Parameters
     repetition: int
     skipped: str | None  # the reason
+    is_excluded: bool = False  # then not even a stored result counts
+
+    @property
+    def is_profiled(self) -> bool:
+        return self.repetition == PROFILED
+
+
+class RegionSettings(Struct, frozen=True, kw_only=True):
+    ranks: str = "max"
+    depth: int | None = None
+    min_share: float = 0
+    parameters: tuple[str, ...] = ()
+    target: float | None = None
+    modeler: str = "fast"
+    metric: str | None = None
+    unit: str | None = None
+
+
+def normal(text: str) -> str:
+    """One spelling of a whole number: 8 for 008 and 8.0. A version such as 3.10 stays."""
+    return f"{float(text):.15g}" if re.fullmatch(r"\d{1,15}(\.0*)?(e\+?\d)?", text) else text
+
+
+def exclusion(exclude: Sequence[Mapping[str, Value]], point: Mapping[str, Value]) -> str | None:
+    """The cause to show, if the user has excluded the point."""
+    texts = {name: normal(as_text(value)) for name, value in point.items()}
+    for entry in exclude:
+        if all(texts.get(n) == normal(as_text(v)) for n, v in entry.items() if n != "reason"):
+            return f"excluded: {entry['reason']}"
+    return None
 
 
 class StudyPlan(Struct, frozen=True, kw_only=True):
@@ -33,6 +66,11 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     metric: Metric
     table: str | None = None
     column: str | None = None
+    profiles: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    has_profiles: bool = False
+    regions: RegionSettings = RegionSettings()
+    exclude: list[dict[str, Scalar]] = field(default_factory=list)
     title: str | None = None
     x_label: str
     runs: list[PlannedRun]
@@ -74,9 +112,15 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     def precision_csv(self) -> Path:
         return self.folder / "precision.csv"
 
+    def file(self, name: str) -> Path:
+        return self.folder / name
+
     @property
-    def files(self) -> list[Path]:
-        files = [self.runs_csv, self.scaling_csv, *self.figures]
-        if self.compares_precisions:
-            files += [self.precision_csv, *(self.figure("precision", f) for f in FIGURE_FORMATS)]
-        return files
+    def modelled(self) -> list[str]:
+        return list(dict.fromkeys([self.scale, *self.regions.parameters]))
+
+    def series_of(self, point: Mapping[str, str]) -> tuple[str, ...]:
+        return tuple(point[name] for name in self.series)
+
+    def exclusion(self, point: Mapping[str, Value]) -> str | None:
+        return exclusion(self.exclude, point)

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from scalestudy.study.errors import closest
 from scalestudy.study.records import Parameters, Value
 
+PROFILE_DIR = "profile_dir"
 SHAPE_NAMES = ("replicas", "threads", "gpus", "nodes")
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
@@ -30,8 +31,10 @@ def check(template: str, declared: Collection[str]) -> None:
         name = match[1]
         if name in declared and _PLACEHOLDER.fullmatch(match[0]):
             continue
-        if name == "profile_dir":
-            raise ValueError("{profile_dir} is for profiling, which this version does not have")
+        if name == PROFILE_DIR:
+            raise ValueError(
+                f"{match[0]} needs profile: true, and is for command, wrapper, setup and env"
+            )
         if meant := closest(name, declared, cutoff=0.75):
             raise ValueError(f"{match[0]} is not a parameter; did you mean {{{meant}}}?")
         if meant := closest(name, SHAPE_NAMES, cutoff=0.85):

@@ -3,7 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from scalestudy import __version__
 from scalestudy.study import commands, digests, identity, sweep
@@ -11,12 +12,13 @@ from scalestudy.study.catalog import SCRIPTS, WORKLOADS
 from scalestudy.study.config import Config, Study
 from scalestudy.study.environments import Environment, environment_for
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import PlannedRun, StudyPlan
-from scalestudy.study.placeholders import as_text, fill
+from scalestudy.study.outline import PlannedRun, RegionSettings, StudyPlan, exclusion
+from scalestudy.study.placeholders import PROFILE_DIR, as_text, fill, names_in
 from scalestudy.study.placement import DoesNotFitError, place, usable_nodes
-from scalestudy.study.records import Metric, Parameters, Shape, Spec, System
+from scalestudy.study.records import PROFILED, Metric, Parameters, Shape, Spec, System
 from scalestudy.study.request import Settings
 from scalestudy.study.sources import digest_of_sources
+from scalestudy.study.store import RunFolder
 from scalestudy.study.training import Training
 
 MAX_RUNS = 100_000
@@ -38,7 +40,7 @@ def make_plan(config: Config, system: System) -> Plan:
     jobs: dict[str, Job] = {}
     for name, study in config.studies.items():
         runs = []
-        if not study.table:
+        if study.workload or study.command:
             for run, job in _Planner(f"studies.{name}", study, config, system).runs():
                 runs.append(run)
                 if job:  # studies share the runs that they agree on
@@ -48,7 +50,8 @@ def make_plan(config: Config, system: System) -> Plan:
     # Every point once, shuffled, then every point again: drift in the machine then widens the
     # intervals instead of bending the curve.
     def turn(run_id: str) -> tuple[int, str]:
-        return jobs[run_id].spec.repetition, digests.of_data([config.seed, run_id])
+        # Profiles last: the timings are the result.
+        return jobs[run_id].spec.repetition or MAX_RUNS, digests.of_data([config.seed, run_id])
 
     return Plan(studies, {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)})
 
@@ -63,7 +66,7 @@ def _check_same_job(study: str, spec: Spec, shared: Spec) -> None:
 
 
 def _check_size(config: Config) -> None:
-    counts = {name: sweep.run_count(s) for name, s in config.studies.items() if not s.table}
+    counts = {name: sweep.run_count(s) for name, s in config.studies.items()}
     if sum(counts.values()) > MAX_RUNS:
         largest = max(counts, key=counts.__getitem__)
         raise InputError(
@@ -73,16 +76,20 @@ def _check_size(config: Config) -> None:
 
 
 def _study_plan(name: str, study: Study, runs: list[PlannedRun]) -> StudyPlan:
-    series = sweep.series_names(study)
     return StudyPlan(
         name=name,
         scale=study.scale,
         scaling=study.scaling,
-        series=series,
-        parameters=[*series, study.scale] if study.table else [*study.parameters, *study.derived],
+        series=sweep.series_names(study),
+        parameters=sweep.parameter_names(study),
         metric=_metric(study),
         table=study.table,
         column=study.metric.column if study.metric else None,
+        profiles=study.profiles,
+        metadata=study.metadata,
+        has_profiles=bool(study.profile or study.profiles),
+        regions=convert(study.regions.model_dump(), RegionSettings),
+        exclude=study.exclude,
         title=study.plot.title,
         x_label=study.plot.x_label or study.scale,
         runs=runs,
@@ -105,7 +112,7 @@ class _Planner:
             self.sources = digest_of_sources(study.sources)
         except InputError as error:
             raise InputError(f"{where}.sources: {error}") from None
-        self.metric = _metric(study)
+        self.metric, self.timed = _metric(study), _without_profiler(study)
         self.environment_for = cache(environment_for)
         self.software = {"scalestudy": __version__}
         if study.workload:
@@ -128,47 +135,72 @@ class _Planner:
             skipped = training.obstacle(shape) if training else None
         except DoesNotFitError as reason:
             shape, skipped = Shape(), str(reason)
-        command, python, environment = self._program(point, shape, training)
-        env = {name: fill(as_text(value), point) for name, value in study.env.items()}
-        setup = commands.filled(self.where, study, "setup", point)
-        ids = identity.run_ids(study, point, request, self.system.cluster, self.sources)
-        software = self.software | ({"pins": environment.digest} if environment else {})
+        if excluded := exclusion(study.exclude, point):
+            skipped = excluded
+        python, environment = self._python(point, shape, training)
+        common = Spec(
+            run_id="",
+            command="",
+            cluster=self.system.cluster,
+            parameters=point,
+            workload=study.workload,
+            launch=launch,
+            python=python,
+            sources=study.sources,
+            sources_digest=self.sources,
+            shape=shape,
+            request=request,
+            software=self.software | ({"pins": environment.digest} if environment else {}),
+        )
+        variants = [(self.timed, range(1, study.repetitions + 1))]
+        if study.profile:
+            variants.append((study, range(PROFILED, PROFILED + 1)))
         runs = []
-        for repetition, run_id in enumerate(ids, start=1):
-            spec = Spec(
-                run_id=run_id,
-                cluster=self.system.cluster,
-                parameters=point,
-                repetition=repetition,
-                workload=study.workload,
-                command=command,
-                launch=launch,
-                env=env | (training.env if training else {}),
-                setup=setup,
-                python=python,
-                sources=study.sources,
-                sources_digest=self.sources,
-                shape=shape,
-                request=request,
-                metric=self.metric,
-                software=software,
-            )
-            run = PlannedRun(run_id, point, repetition, skipped)
-            runs.append((run, None if skipped else Job(spec, environment)))
+        for own, repetitions in variants:
+            ids = identity.run_ids(own, point, request, common.cluster, self.sources, repetitions)
+            for repetition, run_id in zip(repetitions, ids, strict=True):
+                spec = self._spec(
+                    own, replace(common, run_id=run_id, repetition=repetition), training
+                )
+                run = PlannedRun(run_id, point, repetition, skipped, bool(excluded))
+                runs.append((run, None if skipped else Job(spec, environment)))
         return runs
 
-    def _program(
+    def _python(
         self, point: Parameters, shape: Shape, training: Training | None
-    ) -> tuple[str, str | None, Environment | None]:
-        study, environment = self.study, None
-        python = study.python and str(Path(fill(study.python, point)).expanduser())
-        if training:
-            if python is None:
-                framework = training.workload.framework
-                environment = self.environment_for(framework, gpus=bool(shape.gpus))
-                python = environment.python
-            command = training.command(python, shape)
+    ) -> tuple[str | None, Environment | None]:
+        if self.study.python:
+            return str(Path(fill(self.study.python, point)).expanduser()), None
+        if training is None:
+            return None, None
+        environment = self.environment_for(training.workload.framework, gpus=bool(shape.gpus))
+        return environment.python, environment
+
+    def _spec(self, study: Study, spec: Spec, training: Training | None) -> Spec:
+        is_profiled, values = spec.repetition == PROFILED, dict(spec.parameters)
+        folder = str(RunFolder(spec.run_id, Path.cwd()).profiles) if study.profile else None
+        if folder:
+            values[PROFILE_DIR] = folder
+        if training and spec.python:
+            command = training.command(spec.python, spec.shape, folder if is_profiled else None)
         else:
-            command = commands.filled(self.where, study, "command", point) or ""
-        wrapper = commands.filled(self.where, study, "wrapper", point)
-        return commands.wrapped(command, wrapper), python, environment
+            command = commands.filled(self.where, study, "command", values) or ""
+        env = {name: fill(as_text(value), values) for name, value in study.env.items()}
+        return replace(
+            spec,
+            command=commands.wrapped(
+                command, commands.filled(self.where, study, "wrapper", values)
+            ),
+            setup=commands.filled(self.where, study, "setup", values),
+            env=env | (training.env if training else {}),
+            metric=Metric() if is_profiled else self.metric,
+        )
+
+
+def _without_profiler(study: Study) -> Study:
+    """The wrapper and the variables that name {profile_dir} are for the profiled run alone."""
+    env = {
+        n: value for n, value in study.env.items() if PROFILE_DIR not in names_in(as_text(value))
+    }
+    wrapper = None if PROFILE_DIR in names_in(study.wrapper or "") else study.wrapper
+    return study.model_copy(update={"env": env, "wrapper": wrapper})

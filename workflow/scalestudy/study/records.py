@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 FORMAT_VERSION = 1
+PROFILED = 0  # the repetition of a point's profiled run; timed ones count from 1
 
 Scalar = bool | int | float | str
 Value = Scalar | list[Scalar]

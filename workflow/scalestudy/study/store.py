@@ -32,6 +32,7 @@ class RunFolder:
         self.logs = self.path / "logs"
         self.setup_log = self.logs / "setup.log"
         self.launcher_log = self.logs / "launcher.log"
+        self.profiles = self.path / "profiles"
         self.rank_reports = self.path / "ranks"
 
     def rank_log(self, rank: int) -> Path:

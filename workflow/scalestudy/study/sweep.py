@@ -25,12 +25,22 @@ _FUNCTIONS = {
 
 
 def run_count(study: Study) -> int:
-    return math.prod(map(len, study.parameters.values())) * study.repetitions
+    return math.prod(map(len, study.parameters.values())) * (study.repetitions + study.profile)
+
+
+def parameter_names(study: Study) -> list[str]:
+    if study.workload or study.command:
+        return [*study.parameters, *study.derived]
+    in_pattern = re.findall(r"\{([A-Za-z_]\w*)\}", study.profiles or "")
+    others = dict.fromkeys([*in_pattern, *study.metadata, *study.series])
+    return [*(name for name in others if name != study.scale), study.scale]
 
 
 def series_names(study: Study) -> list[str]:
+    if study.table or study.profiles:
+        return parameter_names(study)[:-1]
     swept = [name for name, values in study.parameters.items() if len(values) > 1]
-    return study.series or [name for name in swept if name != study.scale]
+    return [name for name in swept if name != study.scale]
 
 
 def names_in_formulas(study: Study) -> set[str]:

@@ -40,6 +40,11 @@ class Table:
                 values = [*map(row.parameters.get, parameters), *map(row.cells.get, of_cells)]
                 writer.writerow(map(_cell, values))
 
+    def parameters_in(self, path: Path) -> list[str]:
+        with path.open(newline="", encoding="utf-8") as file:
+            header = next(csv.reader(file))
+        return [name.removeprefix("param.") for name in header[: header.index(self.columns[0])]]
+
     def read(self, path: Path, parameters: Sequence[str]) -> list[Row]:
         """Every cell as text, or as None where it is empty."""
         of_parameters, of_cells = self._headers(parameters)
@@ -57,6 +62,8 @@ class Table:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, float):  # most cells, and no formula
+        return repr(float(value))
     text = "" if value is None else as_text(value)
     return f"'{text}" if _FORMULA.match(text) else text
 
@@ -112,6 +119,35 @@ PRECISION_TABLE = Table(
         "skipped_steps",
         "peak_gpu_memory_bytes",
     ),
+)
+PROFILES_TABLE = Table(
+    ("source", "status"),
+    (
+        "cause",
+        "notes",
+        "ranks",
+        "run_time_s",
+        "mean_useful_s",
+        "largest_useful_s",
+        "steps",
+        "kernels",
+        "kernel_s",
+        "gpu_busy_s",
+        "tensor_core_s",
+        "communication_s",
+        "exposed_communication_s",
+        "host_communication_s",
+        "exposed_host_communication_s",
+    ),
+)
+REGIONS_TABLE = Table(("path", "time_s", "inclusive_s"), ("mean_time_s", "mean_inclusive_s"))
+MODELS_TABLE = Table(
+    ("path", "metric", "formula", "status"),
+    ("rank", "share", "target", "predicted_s", "predicted_share", "error", "modelled", "method"),
+)
+BREAKDOWN_TABLE = Table(
+    ("load_balance", "communication_efficiency", "computation_scaling"),
+    ("efficiency", "run_time_s", "gpu_busy_s", "exposed_communication_s", "tensor_core_share"),
 )
 
 

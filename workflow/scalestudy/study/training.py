@@ -81,11 +81,13 @@ class Training:
             return f"a batch of {options.batch_size} is too small for {shape.replicas} replicas"
         return None
 
-    def command(self, python: str, shape: Shape) -> str:
+    def command(self, python: str, shape: Shape, profile_dir: str | None) -> str:
         options = self._options.model_dump() | {
             "replicas": shape.replicas,
             "batch_of": "job" if self._study.scaling == "strong" else "replica",
             "device": "gpu" if shape.gpus else "cpu",
         }
+        if profile_dir:
+            options["profile_dir"] = profile_dir
         arguments = [f"--{name}={as_text(value)}" for name, value in options.items()]
         return shlex.join([python, str(self.workload.script), *arguments])

@@ -34,6 +34,7 @@ class Options:
     precision: str
     loss_scaling: str
     loss_scale: float
+    profile_dir: str = ""  # after the timed steps, a few more are traced into it
     save_weights: str = ""  # a prefix: each rank writes PREFIX-RANK.npz
 
     @classmethod
@@ -53,6 +54,10 @@ class Options:
     @property
     def all_steps(self) -> int:
         return self.warmup_steps + self.steps
+
+    @property
+    def traced_steps(self) -> int:
+        return min(self.steps, 10)
 
     @property
     def dtype(self) -> str:

@@ -116,6 +116,12 @@ def train(options: Options, task: Task, make_model: Callable[[], Any]) -> None:
         scalestudy_meter.record(all_reduce=strategies.all_reduce_of(options), gradient_packs=packs)
     if options.save_weights:
         save_weights(options, rank, {w.path: w.numpy() for w in learner.model.trainable_weights})
+    if options.profile_dir:
+        with tf.profiler.experimental.Profile(f"{options.profile_dir}/rank-{rank}"):
+            ranks.gather()  # the profiler takes longer to start on some ranks
+            for number, (arguments, _) in zip(range(options.traced_steps), itertools.cycle(steps)):
+                with tf.profiler.experimental.Trace("train", step_num=number, _r=1):
+                    step(*arguments).numpy()
     ranks.gather()  # TensorFlow takes a worker that leaves early for one that has failed
 
 

@@ -4,8 +4,9 @@ import itertools
 import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 
 import torch
 import torch.distributed as dist
@@ -58,7 +59,24 @@ def train(options: Options, task: Task, make_model: Callable[[], nn.Module]) -> 
     )
     if options.save_weights:
         save_weights(options, rank, {k: v.cpu().numpy() for k, v in model.state_dict().items()})
+    if options.profile_dir:
+        steps = (partial(update.step, arrays, b.terms) for arrays, b in itertools.cycle(batches))
+        _trace(options, rank, steps)
     dist.destroy_process_group()
+
+
+def _trace(options: Options, rank: int, steps: Iterator[Callable[[], Tensor]]) -> None:
+    file = f"{options.profile_dir}/rank-{rank}.json.gz"
+    with torch.profiler.profile(
+        schedule=torch.profiler.schedule(wait=0, warmup=1, active=options.traced_steps, repeat=1),
+        on_trace_ready=lambda profiler: profiler.export_chrome_trace(file),
+    ) as profiler:
+        next(steps)()
+        dist.barrier()  # the profiler takes longer to start on some ranks
+        profiler.step()
+        for step in itertools.islice(steps, options.traced_steps):
+            step().item()  # or a step's marker would end before its kernels
+            profiler.step()
 
 
 def load(layer: nn.Module, **arrays: Array) -> nn.Module:

@@ -1,0 +1,76 @@
+"""The fast modeler beside Extra-P's own, on 10,000 regions."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+
+from scalestudy.analysis.models import extrap_bridge, search
+from scalestudy.study import store
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.records import Metric
+from scalestudy.study.tables import REGIONS_TABLE, Row
+
+REGIONS, SAMPLE = 10_000, 100
+POINTS = np.arange(2.0, 9) ** 3
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """The middle of three."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return sorted(times)[1]
+
+
+def from_file_to_file(series: search.Array) -> float:
+    """Exclusive and inclusive time, so twice as many models."""
+    study = StudyPlan(
+        name="s",
+        scale="p",
+        scaling="weak",
+        series=[],
+        parameters=["p"],
+        metric=Metric(),
+        x_label="p",
+        runs=[],
+    )
+    rows = (
+        Row(
+            {"p": f"{p:g}"},
+            {"path": f"main/loop/region_{n}", "time_s": t, "inclusive_s": 1 + 2 * t},
+        )
+        for p, column in zip(POINTS, series.T.tolist(), strict=True)
+        for n, t in enumerate(column)
+    )
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        REGIONS_TABLE.write(study.file("regions.csv"), study.parameters, rows)
+        store.write(Path("outline"), study)
+        stage = ["scalestudy.driver.stages", "analysis.models.table:model_regions", "outline"]
+        return seconds(lambda: subprocess.run([sys.executable, "-m", *stage], check=True))
+
+
+def main() -> None:
+    random = np.random.default_rng(0)
+    shapes = search.basis(search.TERMS, POINTS)[random.integers(len(search.TERMS), size=REGIONS)]
+    growth = random.uniform(0, 10, (REGIONS, 1)) * shapes / shapes[:, -1:]
+    series = (1 + growth) * random.lognormal(0, 0.05, shapes.shape)
+    theirs = seconds(lambda: extrap_bridge.fit(POINTS, series[:SAMPLE])) * REGIONS / SAMPLE
+    ours, whole = seconds(lambda: search.fit(POINTS, series)), from_file_to_file(series)
+    print(
+        f"Arrays to coefficients: {ours:.3f} s; Extra-P {theirs:.0f} s; {theirs / ours:,.0f} times"
+    )
+    print(
+        f"regions.csv to models.csv: {whole:.2f} s; Extra-P {2 * theirs:.0f} s; {2 * theirs / whole:.0f} times"
+    )
+
+
+if __name__ == "__main__":
+    main()

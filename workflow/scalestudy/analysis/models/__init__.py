@@ -1,0 +1,1 @@
+"""Models of the regions' times, in Extra-P's normal form."""

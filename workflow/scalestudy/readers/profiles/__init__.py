@@ -1,0 +1,1 @@
+"""Profiles and traces, one module a format. `files` picks the reader."""

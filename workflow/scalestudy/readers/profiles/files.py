@@ -1,0 +1,141 @@
+"""Which reader a file needs. Hatchet, Extra-P and protobuf are loaded only for their formats."""
+
+import gzip
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from scalestudy.readers.profiles import kineto
+from scalestudy.readers.profiles.profile import Profile, ProfileError, gather
+from scalestudy.study.errors import InputError
+
+MAX_BYTES = 4 << 30  # after decompression
+_CPROFILE = (".prof", ".pstats", ".cprof", ".profile")
+_SUFFIXES = (".json", ".json.gz", ".xplane.pb", ".cali", ".cubex", *_CPROFILE)
+_SUFFIXES_OF_POINTS = (".txt", ".jsonl")
+
+
+def is_database(folder: Path) -> bool:
+    """HPCToolkit's profiles are folders."""
+    return (folder / "experiment.xml").exists() or (folder / "meta.db").exists()
+
+
+def profiles_in(folder: Path) -> Iterator[Path]:
+    """Those of one run, among whatever else it wrote."""
+    if is_database(folder):
+        yield folder
+        return
+    children = sorted(folder.iterdir())
+    planes = [child for child in children if child.name.endswith(".xplane.pb")]
+    for child in planes or children:  # old TensorFlows write the same trace twice
+        if child.is_dir():
+            yield from profiles_in(child)
+        elif child.name.lower().endswith(_SUFFIXES):
+            yield child
+
+
+def read_as_one(names: Iterable[Path]) -> Profile:
+    """One file, or the files or folders of one run's ranks."""
+    runs: list[Profile] = []
+    seen: dict[int, int] = {}
+    for name in names:
+        found = list(profiles_in(name)) if name.is_dir() else [name]
+        if not found:
+            raise InputError(f"{name} has no profile of a known format")
+        for path in found:
+            profile = max(read(path), key=lambda own: list(map(float, own.coordinates.values())))
+            if point := " ".join(f"{n}={value}" for n, value in profile.coordinates.items()):
+                profile.notes.append(f"of the file's points, this is the largest: {point}")
+            gather(runs, profile, seen)
+            if len(runs) > 1:
+                raise InputError(
+                    f"{path} is of another run than the files before it; give one run's"
+                )
+    if not runs:
+        raise InputError("name at least one profile")
+    return runs[0]
+
+
+def read(path: Path, unit: str | None = None, metric: str | None = None) -> list[Profile]:
+    """One profile; from Extra-P's formats, one a point."""
+    try:
+        return _read(path, unit, metric)
+    except ProfileError as error:
+        raise InputError(f"{path} {error}") from None
+    except (OSError, EOFError) as error:
+        cause = "is cut off" if isinstance(error, EOFError) else "cannot be read"
+        raise InputError(f"{path} {cause}: {getattr(error, 'strerror', None) or error}") from None
+    # Others' readers meet a damaged file with any exception, and Hatchet's also with sys.exit.
+    except (Exception, SystemExit) as error:
+        detail = f"{type(error).__name__}: {error}"[:300]
+        raise InputError(f"{path} is cut off, damaged or not a profile ({detail})") from None
+
+
+def _read(path: Path, unit: str | None, metric: str | None) -> list[Profile]:
+    name = path.name.lower()
+    if path.is_dir():
+        if not (path / "experiment.xml").exists():
+            raise ProfileError(
+                "is an HPCToolkit database of the format from 2023, which is not read"
+            )
+        from scalestudy.readers.profiles.through_hatchet import read_hpctoolkit
+
+        return [read_hpctoolkit(path)]
+    if not path.stat().st_size:
+        raise ProfileError("is empty")
+    if name.endswith((".json", ".json.gz")):
+        return _read_json(path, unit, metric)
+    if name.endswith(".xplane.pb"):
+        from scalestudy.readers.profiles.xplane import read as read_xplane
+
+        return [read_xplane(_content(path))]
+    if name.endswith((".cali", *_CPROFILE)):
+        from scalestudy.readers.profiles.through_hatchet import read_cali, read_cprofile
+
+        return [read_cali(path, unit) if name.endswith(".cali") else read_cprofile(path)]
+    if name.endswith((".cubex", *_SUFFIXES_OF_POINTS)):
+        from scalestudy.readers.profiles.through_extrap import read_cube, read_experiment
+
+        return [read_cube(path)] if name.endswith(".cubex") else read_experiment(path, unit, metric)
+    known = ", ".join(_SUFFIXES + _SUFFIXES_OF_POINTS)
+    raise ProfileError(
+        f"is of no known format; those are {known} and HPCToolkit's unpacked folders"
+    )
+
+
+def _read_json(path: Path, unit: str | None, metric: str | None) -> list[Profile]:
+    content = _content(path)
+    try:
+        document = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+    except msgspec.ValidationError:  # the oldest traces are a bare list
+        document = {"traceEvents": msgspec.Raw(content)}
+    if "traceEvents" in document:
+        del content
+        return [kineto.read(document)]
+    if "column_metadata" in document:
+        from scalestudy.readers.profiles.through_hatchet import read_caliper_json
+
+        return [read_caliper_json(content, unit)]
+    if "measurements" in document:
+        from scalestudy.readers.profiles.through_extrap import read_experiment
+
+        return read_experiment(path, unit, metric)
+    raise ProfileError("is JSON, but neither a trace nor Caliper's json-split nor Extra-P's")
+
+
+def _content(path: Path) -> bytes | bytearray:
+    too_large = ProfileError(
+        f"holds more than {MAX_BYTES >> 30} GiB, the limit; profile fewer steps"
+    )
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    content = bytearray()
+    with gzip.open(path) as file:
+        while block := file.read(1 << 24):
+            content += block
+            if len(content) > MAX_BYTES:
+                raise too_large
+    return content

@@ -1,0 +1,66 @@
+"""What every reader gives, and how the profiles of several ranks become one."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+
+class ProfileError(Exception):
+    """Why a file cannot be read."""
+
+
+class Times(NamedTuple):
+    """Of one region, in seconds. A rank that lacks the region counts as 0."""
+
+    largest: float
+    largest_inclusive: float
+    total: float
+    total_inclusive: float
+
+
+@dataclass
+class Profile:
+    """One or more ranks of one run. Only its reduction over them is kept."""
+
+    regions: dict[str, Times]
+    run_time_s: float  # of the slowest rank; for a trace with steps, of a step
+    rank_count: int = 1
+    # By rank, the time outside communication. Empty where the file does not tell ranks apart.
+    useful_s: list[float] = field(default_factory=list)
+    communicates: bool = False
+    is_one_process: bool = False  # other files may hold the run's other ranks
+    rank: int | None = None
+    world_size: int | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    coordinates: dict[str, str] = field(default_factory=dict)  # in a file of several points
+    # A trace's figures, over the whole file; of several ranks, the largest of each.
+    trace: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add_ranks(self, other: "Profile") -> None:
+        for path, new in other.regions.items():
+            old = self.regions.get(path)
+            self.regions[path] = (
+                Times(max(old[0], new[0]), max(old[1], new[1]), old[2] + new[2], old[3] + new[3])
+                if old
+                else new
+            )
+        self.run_time_s = max(self.run_time_s, other.run_time_s)
+        self.rank_count += other.rank_count
+        self.useful_s += other.useful_s
+        self.communicates |= other.communicates
+        for name, figure in other.trace.items():
+            self.trace[name] = max(figure, self.trace.get(name, 0))
+        self.notes += [note for note in other.notes if note not in self.notes]
+
+
+def gather(runs: list[Profile], new: Profile, seen: dict[int, int]) -> None:
+    """Add a file to a point's runs. A rank `seen` before, or a whole job, is a repetition."""
+    turn = 0 if new.is_one_process else len(runs)
+    if new.is_one_process and new.rank is not None:
+        turn = seen[new.rank] = seen.get(new.rank, -1) + 1
+    if turn < len(runs):
+        runs[turn].add_ranks(new)
+    else:
+        runs.append(new)
