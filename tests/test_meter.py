@@ -164,3 +164,19 @@ def test_the_clock_is_read_after_the_gpu_has_finished(monkeypatch, capfd, framew
         meter.step()
     meter.stop()
     assert reports.parse(capfd.readouterr().out.splitlines(), 0)[0].seconds == 5
+
+
+def test_reused_arrays_and_workers_without_cores(folder):
+    Path("work.py").write_text(
+        "import numpy, scalestudy_meter\n"
+        "meter, work = scalestudy_meter.Meter(0), numpy.zeros(())\n"
+        "for size in (16, 2): work.fill(size); meter.step(work)\n"
+        "meter.stop()\n"
+    )
+    command = f"{sys.executable} work.py & {sys.executable} work.py; wait"
+    metric = METERED["metric"] | {"ranks": "first"}
+    (job,) = folder.plan(command=command, launch="once", metric=metric).jobs.values()
+    record = folder.measure(job.spec)
+    assert [report["work"] for report in record["reports"]] == [18, 18]
+    assert "more workers than it had cores" in record["notes"][0]
+    assert "counts only the first" in record["notes"][1]

@@ -172,3 +172,10 @@ def test_no_run_is_measured_under_another_precisions_label(
         with pytest.raises(SystemExit):
             accept(kernels, asked)
         assert f'"skip": "asked for {precision}' in capfd.readouterr().out
+
+
+def test_a_sweep_that_changes_nothing_is_pointed_out(folder):
+    plan(folder, loss_scale=[8, 16], bucket_mb=[1, 2])
+    output = folder.run("scalestudy", "plan")
+    assert "loss_scale is swept, but has no effect" in output
+    assert "bucket_mb is swept" not in output

@@ -8,7 +8,6 @@ studies:
     parameters:
       hidden_size: [32, 64, 128, 256, 512]
       steps: 10
-    repetitions: 2
     profile: true
     regions: {min_share: 0.001}
     resources: {mem: 3G, time: 10m}

@@ -68,7 +68,8 @@ def main() -> None:
         f"Arrays to coefficients: {ours:.3f} s; Extra-P {theirs:.0f} s; {theirs / ours:,.0f} times"
     )
     print(
-        f"regions.csv to models.csv: {whole:.2f} s; Extra-P {2 * theirs:.0f} s; {2 * theirs / whole:.0f} times"
+        f"regions.csv to models.csv: {whole:.2f} s; Extra-P {2 * theirs:.0f} s; "
+        f"{2 * theirs / whole:.0f} times"
     )
 
 

@@ -69,7 +69,7 @@ def main() -> None:
         write_trace(Path(name, "rank-0.json"), trace, 200)
         ours, theirs = cost(*OURS, name), cost(peer / "bin/python", "-c", PEER, name)
     print(
-        f"200 MB: {ours[0]:.1f} CPU s, {ours[1]:.0f} MB; HolisticTraceAnalysis {theirs[0]:.1f} CPU s, "
+        f"200 MB: {ours[0]:.1f} CPU s, {ours[1]:.0f} MB; the peer {theirs[0]:.1f} CPU s, "
         f"{theirs[1]:.0f} MB; {theirs[0] / ours[0]:.1f} times as fast"
     )
     with tempfile.TemporaryDirectory() as name:

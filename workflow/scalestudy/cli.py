@@ -79,7 +79,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 def plan(configfile: ConfigFiles = None, config: Overrides = None, profile: Profile = None) -> None:
     """Check the config, and show what would run and the most that it can cost."""
     prepared = _prepare(configfile, config, profile)
-    for item in [*prepared.warnings, *listings.plan_listing(prepared.survey)]:
+    for item in [*listings.plan_listing(prepared.survey), *prepared.warnings]:
         _show(item)
 
 

@@ -22,7 +22,7 @@ from matplotlib.figure import Figure
 from scalestudy.analysis.models import extrap_bridge  # noqa: F401  (adds our modeler to Extra-P)
 from scalestudy.readers.profiles import files
 from scalestudy.report import figures, style
-from scalestudy.report.regions import plot_model
+from scalestudy.report.regions import plot_model, scale_times
 from scalestudy.study import formulas, paths
 from scalestudy.study.errors import InputError
 from scalestudy.study.tables import MODELS_TABLE, REGIONS_TABLE, Table
@@ -105,7 +105,8 @@ class Model:
         if others:
             axes.legend(fontsize=7)
         figures.scale_x(axes, sorted({*measured[scale], self._row["target"]}), most_ticks=6)
-        axes.set(xlabel=scale, ylabel=metric, ylim=(0, None))
+        axes.set(xlabel=scale, ylabel=metric)
+        scale_times(axes)
         axes.set_title(f"{self} ({self.status})" if self.formula else self.status, fontsize=8)
         return axes
 

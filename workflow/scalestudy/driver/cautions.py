@@ -59,6 +59,7 @@ def _about_parameters(study: Study, site: Site) -> Iterator[str]:
     for name, values in study.parameters.items():
         if len(values) > 1 and name not in used:
             yield f"{name} is swept but never used, so its points all run the same thing"
+    yield from _without_effect(study) if study.workload else []
     for name in ("source_text", "target_text") if study.workload and not study.setup else ():
         for path in study.parameters.get(name, []):
             if path and not Path(str(path)).is_file():
@@ -68,6 +69,23 @@ def _about_parameters(study: Study, site: Site) -> Iterator[str]:
         is_set = name in study.env or re.search(rf"\b{name}=|\bfor {name}\b", shell)
         if not is_set and re.search(rf"\$\{{?{name}\b", shell):
             yield f"${name} is a shell variable, and empty; the parameter is {{{name}}}"
+
+
+def _without_effect(study: Study) -> Iterator[str]:
+    values = study.parameters
+    scalings = values.get("loss_scaling", ["auto"])
+    scales = any(s in ("dynamic", "static") for s in scalings) or (
+        "auto" in scalings and "fp16" in values.get("precision", [])
+    )
+    packs = "replicated" in values.get("variable_update", ["replicated"])
+    for name, acts in {
+        "loss_scale": scales,
+        "bucket_mb": packs,
+        "gradient_repacking": packs,
+    }.items():
+        if len(values.get(name, [])) > 1 and not acts:
+            needs = "loss scaling" if name == "loss_scale" else "variable_update: replicated"
+            yield f"{name} is swept, but has no effect without {needs}"
 
 
 def _about_shape(study: Study, site: Site) -> Iterator[str]:

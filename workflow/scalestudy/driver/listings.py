@@ -11,6 +11,8 @@ from scalestudy.readers.runs import RunState
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.records import Spec
 
+_MOST_SKIPPED = 6
+
 
 def plan_listing(survey: Survey) -> Iterator[str | Table]:
     to_measure = survey.to_measure
@@ -32,7 +34,9 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
                     "oversubscribed" if shape.shared_cores else "",
                 )
         yield from [table] if table.rows else []
-        yield from skipped
+        yield from skipped[:_MOST_SKIPPED]
+        if len(skipped) > _MOST_SKIPPED:
+            yield f"  and {len(skipped) - _MOST_SKIPPED} more; `scalestudy status` lists all"
     specs = [survey.plan.jobs[run_id].spec for run_id in to_measure]
     yield f"\n{len(specs)} runs to measure on {survey.site.system.name}. {_cost(specs, survey)}"
 

@@ -1,6 +1,6 @@
 """What the ranks' reports say about the run as a whole."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from scalestudy.study import reports
 from scalestudy.study.records import Rank, Report, Spec
@@ -55,6 +55,11 @@ def notes_on_reports(spec: Spec, said: list[Report]) -> list[str]:
     all_report = sum(bool(report.affinity) for report in said) >= spec.rank_count
     if all_report and any(len(cpus) < spec.shape.cores_per_node for cpus in cpus_by_host.values()):
         found.append("its threads ended up bound to fewer cores than it was given")
+    workers = Counter(report.host for report in said if report.seconds)
+    if spec.launch == "once" and max(workers.values(), default=0) > spec.shape.cores_per_node:
+        found.append("started more workers than it had cores; declare replicas")
+    if spec.metric.ranks == "first" and workers.total() > 1:
+        found.append("several ranks report work, and metric.ranks counts only the first one's")
     if spec.metric.ranks != "first" and reports.overlap(said) < 0.9:
         found.append("its ranks timed their steps at different moments; give the meter a sync")
     return found

@@ -21,7 +21,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, SupportsFloat
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -51,14 +51,15 @@ class Meter:
         self._work: list[SupportsFloat] = []
         self._start = 0.0 if warmup else self._now()
 
-    def step(self, work: SupportsFloat = 1) -> None:
+    def step(self, work: Any = 1) -> None:
         """Call after each step, with what this process did in it: samples, words, cells."""
         if self._warmup_left:
             self._warmup_left -= 1
             if not self._warmup_left:
                 self._start = self._now()
         else:
-            self._work.append(work)  # reading a tensor here would stall a GPU
+            # A copy, since the caller may fill its tensor again. Reading it would stall a GPU.
+            self._work.append(work * 1)
 
     def stop(self) -> None:
         """Call once, straight after the last step."""

@@ -36,7 +36,7 @@ def make_figure(study: StudyPlan, rows: list[Row], name: str) -> Figure:
     axes = figure.subplots()
     axes.set(xlabel=study.x_label, ylabel=_y_label(study, name), title=study.title or "")
     if not rows:
-        axes.text(0.5, 0.5, "No run has succeeded", ha="center", transform=axes.transAxes)
+        axes.text(0.5, 0.5, "No point has been measured", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
         return figure
     series = series_of(study, rows)

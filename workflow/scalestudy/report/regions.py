@@ -202,12 +202,28 @@ def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
         about = textwrap.wrap(formula, 36) + [f"({', '.join(doubts)})"] * bool(doubts)
         axes.set_title("\n".join([*textwrap.wrap(name, 34), *about]), fontsize=7.5)
         figures.scale_x(axes, sorted(reach), most_ticks=5)
-        axes.set(xlabel=study.x_label, ylim=(0, axes.dataLim.ymax * 1.08 or 1))
-        style.plain_ticks(axes.yaxis)
+        axes.set_xlabel(study.x_label)
+        scale_times(axes)
     for axes in panels[:: 2 if len(panels) == 4 else 3]:
         axes.set_ylabel("Exclusive time (s)")
     _legend(figure, entries, "Lines: the models, dotted beyond the measurements", 3)
     return figure
+
+
+def scale_times(axes: Axes) -> None:
+    """Logarithmic where a steep model would press its measurements flat."""
+    measured = [
+        y
+        for line in axes.lines
+        if line.get_linestyle() == "None"
+        for y in np.asarray(line.get_ydata())
+    ]
+    highest = axes.dataLim.ymax
+    if measured and 0 < 50 * min(measured) < highest:
+        axes.set(yscale="log", ylim=(min(measured) / 2, highest * 2))
+    else:
+        axes.set_ylim(0, highest * 1.08 or 1)
+    style.plain_ticks(axes.yaxis)
 
 
 def plot_model(

@@ -126,7 +126,7 @@ def consensus(points: Array, series: Array, target: Array) -> Array:
     freedom = len(points) - 2
     plausible = errors <= errors.min(axis=0) * (1 + fdtri(1, freedom, 0.95) / freedom)
     predicted = np.sort(np.where(plausible, constants + slopes * basis(terms, target), np.inf), 0)
-    return predicted[plausible.sum(axis=0) // 2, np.arange(len(series))]
+    return np.asarray(predicted[plausible.sum(axis=0) // 2, np.arange(len(series))])
 
 
 def _fit_every_term(points: Array, series: Array) -> tuple[list[Term], Array, Array, Array]:
