@@ -121,6 +121,19 @@ def test_noise_seldom_passes_for_growth(points, strong):
     assert growing <= 100
 
 
+def test_growth_in_one_parameter_does_not_vouch_for_another():
+    grid = np.array([(p, n) for p in POINTS for n in 10 * POINTS])
+    series = grid[:, 1] * np.random.default_rng(4).lognormal(0, 0.05, (100, 25))
+    problem = Problem(["p", "lambda"], np.array([128.0, 320]), False, "fast")
+    found = problem.models(grid, series)
+    trusted = [model.formula for model in found if model.status == "ok"]
+    times = [formulas.evaluate(text, {"p": [32, 128], "lambda": 320}) for text in trusted]
+    assert len(trusted) > 50
+    assert sum(later > now for now, later in times) <= 5
+    together = np.column_stack([POINTS, 10 * POINTS])
+    assert problem.models(together, POINTS[None])[0].status == "poor_fit"
+
+
 def test_real_growth_passes_under_the_same_noise():
     noisy = (1 + POINTS / 16) * np.random.default_rng(2).lognormal(0, 0.05, (500, 5))
     assert sum(model.status in ("ok", "uncertain") for model in models(noisy)) > 475

@@ -73,6 +73,8 @@ def test_ranks_are_reduced_and_trees_pruned_as_the_study_says(folder, caliper):
     assert times(folder, 2) == largest | {"main/work/tiny": (0.001, 0.001)}
     analysed(folder, **caliper, regions={"min_share": 0.01})
     assert times(folder, 2) == largest
+    analysed(folder, **caliper, regions={"min_share": 0.9, "ranks": "mean"})
+    assert float(folder.table("s", "models.csv")[-2]["share"]) == pytest.approx(1 / 40, rel=1e-3)
     analysed(folder, **caliper, regions={"ranks": "mean", "depth": 2})
     assert times(folder, 2) == {
         "main": (1, 10.001),
@@ -159,6 +161,38 @@ def test_a_commands_profiled_runs_are_extra_and_never_timings(folder):
     )
 
 
+def test_a_damaged_rank_takes_its_own_run_with_it_and_no_other(folder):
+    for run, size in [("a", 1), ("b", 2), ("c", 2)]:
+        Path(run).mkdir()
+        Path(run, "settings.json").write_text('{"lr": 1}')
+        for rank in range(size):
+            write_trace(
+                f"{run}/{rank}.json", [event("op", 1, 10 + rank)], rank=rank, world_size=size
+            )
+    Path("c/1.json").write_text("{")
+    analysed(folder, profiles="?", scale="p", metadata={"p": "world_size"})
+    assert [(r["p"], r["status"], r["ranks"]) for r in folder.table("s", "profiles.csv")] == [
+        ("1", "ok", "1"),
+        ("2", "ok", "2"),
+        ("", "failed", ""),
+    ]
+
+
+def test_calipers_statistics_over_ranks_and_its_stated_unit(folder):
+    columns = [f"{kind}#sum#time.duration" for kind in ("sum", "avg", "max")]
+    about = [{"is_value": True, "attribute.unit": "msec"}] * 3 + [{"is_value": False}]
+    nodes = [{"label": "main", "column": "path"}]
+    document = {"data": [[800, 8, 9, 0]], "columns": [*columns, "path"], "column_metadata": about}
+    Path("a.json").write_text(json.dumps(document | {"nodes": nodes}))
+    (profile,) = files.read(Path("a.json"))
+    assert profile.regions["main"] == pytest.approx((0.009, 0.009, 0.008, 0.008))
+
+
+def test_a_program_named_after_mpi_is_not_communication(folder):
+    (profile,) = files.read(write_caliper("a.json", {"mpi_heat": [3.5], "mpi_heat/mpi_send_": [1]}))
+    assert profile.useful_s == [3.5]
+
+
 def test_profiling_at_the_wrong_time_is_noticed(folder):
     def records(command):
         jobs = folder.plan(command=command, profile=True).jobs
@@ -180,9 +214,19 @@ def test_cprofile_of_recursive_functions_is_a_tree(folder):
     def odd(n):
         return n != 0 and even(n - 1)
 
-    cProfile.runctx("even(50)", {}, {"even": even}, "a.prof")
+    def kernel(n):
+        return sum(range(n))
+
+    def solve():
+        kernel(10**6)
+
+    def main():
+        return even(50), kernel(1), solve()
+
+    cProfile.runctx("main()", {}, {"main": main}, "a.prof")
     (profile,) = files.read(Path("a.prof"))
     assert any(path.endswith(":even/test_profiles.py:odd") for path in profile.regions)
+    assert any(path.endswith(":solve/test_profiles.py:kernel") for path in profile.regions)
     assert sum(t.largest for t in profile.regions.values()) == pytest.approx(profile.run_time_s)
 
 
@@ -228,7 +272,7 @@ def test_figures_are_drawn_for_several_series_and_for_none(folder):
             write_caliper(f"{mode}-{p}.json", {"main": [1.5], "main/=$x^": [p * 0.5]})
     analysed(folder, draw=True, profiles="{mode}-{p}.json", scale="p")
     assert len(folder.table("s", "figures/models.csv")) == 2 * 2 * 5
-    assert len(folder.table("s", "figures/regions.csv")) == 2 * 2 * 5
+    assert len(folder.table("s", "figures/regions.csv")) == 2 * 3 * 5
     assert len(list(Path("results/studies/s/extra-p").iterdir())) == 2
     Path("bad-1.prof").write_text("?")
     analysed(folder, draw=True, profiles="bad-{p}.prof", scale="p")

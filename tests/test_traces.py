@@ -85,6 +85,22 @@ def test_gloo_is_exposed_only_while_no_operator_runs(folder):
     assert profile.useful_s == pytest.approx([60e-6])  # what lies after the step is no part of it
 
 
+def test_what_lies_outside_the_steps_is_no_part_of_one(folder):
+    events = [
+        event("set-up", 0, 50),
+        event("cudaLaunchKernel", 10, 1, "cuda_runtime", correlation=1),
+        event("early", 120, 5, "kernel", tid=7, correlation=1),
+        event("main", 60, 500, "python_function"),
+        *(
+            event(f"ProfilerStep#{n}", 100 * n, length)
+            for n, length in [(1, 100), (2, 100), (3, 0.5)]
+        ),
+    ]
+    (profile,) = files.read(write_trace("t.json", events))
+    assert microseconds(profile) == {"main": (0, 100), "main/ProfilerStep": (100, 100)}
+    assert (profile.trace["steps"], profile.trace["kernels"], profile.run_time_s) == (3, 1, 1e-4)
+
+
 SPANS = st.lists(st.tuples(st.integers(1, 40), st.integers(0, 25)), min_size=1, max_size=12)
 
 

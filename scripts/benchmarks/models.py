@@ -42,10 +42,11 @@ def from_file_to_file(series: search.Array) -> float:
         x_label="p",
         runs=[],
     )
+    means = {"mean_time_s": 1.0, "mean_inclusive_s": 2.0, "point_total_s": float(REGIONS)}
     rows = (
         Row(
             {"p": f"{p:g}"},
-            {"path": f"main/loop/region_{n}", "time_s": t, "inclusive_s": 1 + 2 * t},
+            {"path": f"main/loop/region_{n}", "time_s": t, "inclusive_s": 1 + 2 * t} | means,
         )
         for p, column in zip(POINTS, series.T.tolist(), strict=True)
         for n, t in enumerate(column)

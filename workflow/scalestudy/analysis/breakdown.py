@@ -14,7 +14,7 @@ _TIMES = (
     "run_time_s",
     "mean_useful_s",
     "largest_useful_s",
-    "steps",
+    "whole_steps",
     "kernel_s",
     "gpu_busy_s",
     "exposed_communication_s",
@@ -52,7 +52,7 @@ def _rows(study: StudyPlan, profiles: list[Row]) -> Iterator[Row]:
 
 
 def _gpu_cells(times: dict[str, float]) -> dict[str, float]:
-    steps = max(times["steps"], 1)
+    steps = times.get("whole_steps", 1)
     return {
         "gpu_busy_s": times["gpu_busy_s"] / steps,
         "exposed_communication_s": times["exposed_communication_s"] / steps,

@@ -35,11 +35,19 @@ class _Point:
     def set_back(self, source: str, status: str, cause: str | None) -> None:
         self.setbacks.append({"source": source, "status": status, "cause": cause})
 
-    @property
-    def whole_runs(self) -> list[tuple[str, Profile]]:
+    def whole_runs(self, *, some_file_is_unplaced: bool) -> list[tuple[str, Profile]]:
         """Without a rank whose file is damaged, the largest time over the ranks is unknown."""
-        runs = zip(self.sources, self.runs, strict=True)
-        return [(source, run) for source, run in runs if not (self.setbacks and run.is_one_process)]
+
+        def may_lack_one(run: Profile) -> bool:
+            if run.world_size is None:
+                return run.is_one_process and bool(self.setbacks)
+            return run.rank_count < run.world_size and (
+                some_file_is_unplaced or bool(self.setbacks)
+            )
+
+        return [
+            pair for pair in zip(self.sources, self.runs, strict=True) if not may_lack_one(pair[1])
+        ]
 
 
 class _Points:
@@ -64,8 +72,14 @@ def collect_profiles(study: StudyPlan) -> None:
     found = _Points(study)
     (_read_imported if study.profiles else _read_own)(study, found)
     points = found.in_order()
-    PROFILES_TABLE.write(study.file("profiles.csv"), study.parameters, _profile_rows(points))
-    runs = [(p.parameters, [run for _, run in p.whole_runs]) for p in points if p.whole_runs]
+    unplaced = any(
+        setback["status"] == "failed" and len(point.parameters) < len(study.parameters)
+        for point in points
+        for setback in point.setbacks
+    )
+    kept = [(point, point.whole_runs(some_file_is_unplaced=unplaced)) for point in points]
+    PROFILES_TABLE.write(study.file("profiles.csv"), study.parameters, _profile_rows(kept))
+    runs = [(point.parameters, [run for _, run in whole]) for point, whole in kept if whole]
     rows = region_rows(runs, study.regions)
     REGIONS_TABLE.write(study.file("regions.csv"), study.parameters, rows)
 
@@ -133,10 +147,10 @@ def _is_positive(text: str) -> bool:
         return False
 
 
-def _profile_rows(points: list[_Point]) -> Iterator[Row]:
-    for point in points:
+def _profile_rows(points: list[tuple[_Point, list[tuple[str, Profile]]]]) -> Iterator[Row]:
+    for point, whole_runs in points:
         yield from (Row(point.parameters, setback) for setback in point.setbacks)
-        for source, run in point.whole_runs:
+        for source, run in whole_runs:
             yield Row(point.parameters, {"source": source, "status": "ok"} | _cells(run))
 
 

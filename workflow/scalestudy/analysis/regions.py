@@ -18,17 +18,20 @@ def region_rows(
     names = {path: paths.split(path) for path in set().union(*trees)}
     # A region stays at all points if it is large enough at any, since it may be one that grows.
     kept: set[str] = set()
-    for tree in trees:
-        least = settings.min_share * sum(times[2] for times in tree.values())
-        kept.update(path for path, times in tree.items() if times[3] >= least)
+    totals = [sum(times[2] for times in tree.values()) for tree in trees]
+    for tree, total in zip(trees, totals, strict=True):
+        kept.update(path for path, times in tree.items() if times[3] >= settings.min_share * total)
     depth = settings.depth or float("inf")
     order = sorted((path for path in kept if len(names[path]) <= depth), key=names.__getitem__)
-    for (parameters, _), tree in zip(points, trees, strict=True):
+    for (parameters, _), tree, total in zip(points, trees, totals, strict=True):
         for path in filter(tree.__contains__, order):
             times = tree[path]
             if len(names[path]) == depth:  # it takes in what is cut off below it
                 times = [times[1], times[1], times[3], times[3]]
-            yield Row(parameters, {"path": path, **dict(zip(_COLUMNS, times, strict=True))})
+            yield Row(
+                parameters,
+                {"path": path, "point_total_s": total, **dict(zip(_COLUMNS, times, strict=True))},
+            )
 
 
 def _mean_over(runs: list[Profile], settings: RegionSettings) -> dict[str, list[float]]:

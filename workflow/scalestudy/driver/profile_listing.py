@@ -53,7 +53,7 @@ def as_text(profile: Profile) -> Iterator[str]:
     yield f"{len(profile.regions):,} regions{hidden * (shown < len(profile.regions))}"
     if profile.rank_count > 1:
         yield f"Times are the largest of {profile.rank_count} ranks"
-    if steps := profile.trace.get("steps"):
+    if steps := profile.trace.get("whole_steps"):
         yield f"The tree is a step's, of {profile.run_time_s:.6g} s: the mean of {steps}"
     else:
         yield f"Run time: {profile.run_time_s:.6g} s"

@@ -110,6 +110,7 @@ def _by_series(study: StudyPlan, rows: list[Row]) -> tuple[list[tuple[str, list[
 def _stacked_rows(study: StudyPlan, regions: list[Row]) -> list[Row]:
     """Means over ranks, since the largest times of several regions do not add up."""
     points: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    totals = {tuple(r.parameters.values()): float(r.cells["point_total_s"]) for r in regions}
     for row in regions:
         times: Any = points[tuple(row.parameters.values())]
         times[row.cells["path"]] = float(row.cells["mean_time_s"])
@@ -121,7 +122,7 @@ def _stacked_rows(study: StudyPlan, regions: list[Row]) -> list[Row]:
     rows = []
     for point, times in points.items():
         stack = {path: times[path] for path in top}
-        stack |= {"": times.total() - sum(stack.values())} if len(shares) > len(top) else {}
+        stack[""] = max(totals[point] - sum(stack.values()), 0)
         parameters = dict(zip(study.parameters, point, strict=True))
         rows += [Row(parameters, {"path": p, "mean_time_s": time}) for p, time in stack.items()]
     return rows
@@ -140,7 +141,8 @@ def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
             # The palette's eighth colour is grey, which is kept for the rest.
             colour = style.colour(index + (index >= 7)) if path else "0.85"
             drawn = axes.bar(range(len(points)), times, 0.7, floor, color=colour, linewidth=0.4)
-            entries[labels.get(path, "All other regions")] = drawn
+            if path or max(times) > 1e-9 * floor.max():
+                entries[labels.get(path, "All other regions")] = drawn
             floor = floor + times
         axes.set(title=title, xlabel=study.x_label)
         axes.set_xticks(range(len(points)), points, rotation=45 * (len("".join(points)) > 24))

@@ -51,6 +51,8 @@ def rounded(formula: str) -> str:
 
 def evaluate(formula: str, point: Mapping[str, Any]) -> Any:
     """At numbers, or at arrays of them."""
-    names = {name: np.asarray(value, dtype=float) for name, value in point.items()}
+    # With a prefix, since a parameter may be called lambda.
+    names = {f"_{name}": np.asarray(value, dtype=float) for name, value in point.items()}
+    python = re.sub(r"(?<![\w.])(?!log2\()(?=[A-Za-z_])", "_", formula).replace("^", "**")
     evaluator = SimpleEval(names=names, functions={"log2": np.log2}, operators=_OPERATORS)
-    return evaluator.eval(formula.replace("^", "**")) + 0 * sum(names.values())
+    return evaluator.eval(python) + 0 * sum(names.values())

@@ -130,6 +130,7 @@ PROFILES_TABLE = Table(
         "mean_useful_s",
         "largest_useful_s",
         "steps",
+        "whole_steps",
         "kernels",
         "kernel_s",
         "gpu_busy_s",
@@ -140,7 +141,9 @@ PROFILES_TABLE = Table(
         "exposed_host_communication_s",
     ),
 )
-REGIONS_TABLE = Table(("path", "time_s", "inclusive_s"), ("mean_time_s", "mean_inclusive_s"))
+REGIONS_TABLE = Table(
+    ("path", "time_s", "inclusive_s"), ("mean_time_s", "mean_inclusive_s", "point_total_s")
+)
 MODELS_TABLE = Table(
     ("path", "metric", "formula", "status"),
     ("rank", "share", "target", "predicted_s", "predicted_share", "error", "modelled", "method"),

@@ -38,7 +38,9 @@ class VectorisedModeler(AbstractModeler):
         models = {}
         for points, indices in by_points.items():
             values = [[m.value(self.use_measure) for m in measurements[i]] for i in indices]
-            fits = search.fit(np.array(points, float), np.array(values, float))
+            # Parameters that only move together leave the multi-parameter modeler single points.
+            search_or_mean = search.fit if len(points) > 2 else _means
+            fits = search_or_mean(np.array(points, float), np.array(values, float))
             for index, *fit in zip(
                 indices, fits.terms, fits.constants, fits.coefficients, strict=True
             ):
@@ -60,6 +62,10 @@ class VectorisedModeler(AbstractModeler):
             hypothesis.compute_cost(series)
             hypothesis.compute_adjusted_rsquared(baseline.RSS, series)
         return hypothesis
+
+
+def _means(_points: Array, series: Array) -> Fits:
+    return Fits([CONSTANT] * len(series), series.mean(axis=1), np.zeros(len(series)))
 
 
 single_parameter.all_modelers[VectorisedModeler.NAME] = VectorisedModeler

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scalestudy.analysis.models import search, verdicts
 from scalestudy.analysis.models.search import CONSTANT, Array, Fits, Term
@@ -19,6 +20,13 @@ class Model:
     method: str | None = None
     error: float | None = None
     predicted_s: float | None = None
+
+
+def _lines_along(points: Array, parameter: int) -> NDArray[np.intp]:
+    """A number for each point, shared by those that differ only in the parameter."""
+    others = points.copy()
+    others[:, parameter] = 0
+    return np.unique(others, axis=0, return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,18 @@ class Problem:
         fit = self._in_one if len(self.names) == 1 else self._in_several
         texts, methods, fitted = fit(at, costs)
         fitted = fitted / at[:, 0] ** self.is_strong
-        freedom = len(points) - 1 - len(self.names) - self.is_strong
-        statuses = verdicts.statuses(fitted[:, :-1], series, freedom)
         errors = search.smape(fitted[:, :-1], series, axis=1)
-        predicted = np.where(statuses == "noise", series.mean(axis=1), fitted[:, -1]).clip(min=0)
+        lines = [_lines_along(points, parameter) for parameter in range(len(self.names))]
+        noisy = [
+            verdicts.is_noise(fitted[:, :-1], series, own, 1 + self.is_strong) for own in lines
+        ]
+        statuses = np.select(
+            [np.any(noisy, axis=0), errors > verdicts.POOR_FIT], ["noise", "poor_fit"], "ok"
+        )
+        level = series[:, lines[0] == lines[0].max()].mean(
+            axis=1
+        )  # with the others at their largest
+        predicted = np.where(noisy[0], level, fitted[:, -1]).clip(min=0)
         if len(self.names) == 1:
             # A slight rise can be fitted by p^3 as well as by log2(p), and would then rank first.
             others = (

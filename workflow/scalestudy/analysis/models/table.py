@@ -23,6 +23,7 @@ class Series:
     points: Array  # a row each, ascending
     paths: list[str]
     times: Array  # metrics by paths by points; nan where a point lacks the region
+    kept_share: float  # of the largest point's time, after pruning
 
 
 def read_series(study: StudyPlan) -> Iterator[Series]:
@@ -43,7 +44,12 @@ def read_series(study: StudyPlan) -> Iterator[Series]:
         fixed = {
             n: text for n, text in first.items() if n not in study.modelled and text == last[n]
         }
-        yield Series(fixed, points, list(paths), times)
+        largest = [rows[index].cells for index in np.flatnonzero(columns == len(points) - 1)]
+        kept, total = (
+            sum(float(c["mean_time_s"]) for c in largest),
+            float(largest[0]["point_total_s"]),
+        )
+        yield Series(fixed, points, list(paths), times, kept / total if kept else 1)
 
 
 def model_regions(study: StudyPlan) -> None:
@@ -62,7 +68,9 @@ def _rows(study: StudyPlan, series: Series) -> Iterator[Row]:
         now if model.predicted_s is None else model.predicted_s
         for model, now in zip(models[0], latest[0].tolist(), strict=True)
     ]
-    total, total_now = sum(expected) or 1, float(latest[0].sum()) or 1
+    # What was pruned is taken to keep its share.
+    total = sum(expected) / series.kept_share or 1
+    total_now = float(latest[0].sum()) / series.kept_share or 1
     shared = {"modelled": " ".join(study.modelled), "target": f"{target[0]:.15g}"}
     for rank, index in enumerate(np.argsort(np.negative(expected), kind="stable"), start=1):
         for metric, own, now in zip(METRICS, models, latest[:, index].tolist(), strict=True):

@@ -13,18 +13,25 @@ TOO_STEEP = 2  # times what the other terms that fit the points predict
 _LEVEL = 0.01
 
 
-def statuses(fitted: Array, measured: Array, freedom: int) -> NDArray[np.str_]:
-    """By series. `freedom` is the number of points less that of the coefficients."""
-    model, data = np.log(floored(fitted)), np.log(floored(measured))
-    varies = np.ptp(model, axis=1) > 1e-6
-    # Student's test of the correlation between the model and the times. In logarithms, since
-    # noise is relative.
-    model, data = model - model.mean(axis=1)[:, None], data - data.mean(axis=1)[:, None]
-    critical = float(stdtrit(max(freedom, 1), 1 - _LEVEL / 2))
-    least = critical / np.sqrt(critical**2 + max(freedom, 1))
+def is_noise(
+    fitted: Array, measured: Array, lines: NDArray[np.intp], spent: int
+) -> NDArray[np.bool_]:
+    """By series, whether the model's trend along one parameter cannot be told from noise.
+
+    `lines` numbers the points that differ only in it, and `spent` coefficients shape the trend.
+    This is Student's test of the correlation between the model and the times within the lines, in
+    logarithms, since noise is relative.
+    """
+    same_line = lines[:, None] == lines
+    line_means = same_line / same_line.sum(axis=0)
+    model, data = (
+        logs - logs @ line_means for logs in np.log([floored(fitted), floored(measured)])
+    )
+    freedom = max(len(lines) - len(set(lines)) - spent, 1)
+    critical = float(stdtrit(freedom, 1 - _LEVEL / 2))
+    least = critical / np.sqrt(critical**2 + freedom)
     sizes = np.linalg.norm(model, axis=1) * np.linalg.norm(data, axis=1)
     follows = (model * data).sum(axis=1) > least * sizes
-    is_poor = smape(fitted, measured, axis=1) > POOR_FIT
     # Times that differ many times over are no noise, even if no model follows them.
-    is_level = smape(measured.mean(axis=1)[:, None], measured, axis=1) <= 2 * POOR_FIT
-    return np.select([varies & ~follows & is_level, is_poor], ["noise", "poor_fit"], "ok")
+    is_level = smape(measured @ line_means, measured, axis=1) <= 2 * POOR_FIT
+    return np.asarray((np.ptp(model, axis=1) > 1e-6) & ~follows & is_level)

@@ -13,8 +13,12 @@ from scalestudy.study import paths
 Names = tuple[str, ...]
 Seconds = NDArray[np.float64]  # by rank
 
-# HPCToolkit puts the line of the call in front.
-_COMMUNICATION = re.compile(r"(\d+:)?P?MPI_|.*\bmpi4py\b", re.I)
+# HPCToolkit puts the line of the call in front. In lower case, as in Fortran, only MPI's own verbs
+# count, or a program named mpi_heat would be all communication.
+_COMMUNICATION = re.compile(
+    r"(\d+:)?(P?MPI_[A-Z]|p?mpi_(init|finalize|wait|test|comm_|win_|put|get|i?([bsr]?send|recv"
+    r"|probe|barrier|bcast|(all)?(gather|reduce)|scatter|alltoall|scan)))|<method .* of 'mpi4py"
+)
 
 
 def summed(regions: Iterable[tuple[Names, Seconds]]) -> dict[Names, Seconds]:

@@ -31,8 +31,19 @@ def profiles_in(folder: Path) -> Iterator[Path]:
     for child in planes or children:  # old TensorFlows write the same trace twice
         if child.is_dir():
             yield from profiles_in(child)
-        elif child.name.lower().endswith(_SUFFIXES):
+        elif child.name.lower().endswith(_SUFFIXES) and not _is_other_json(child):
             yield child
+
+
+def _is_other_json(path: Path) -> bool:
+    """A program's settings or results, beside its profile. A damaged file may be a profile."""
+    if path.suffix != ".json" or path.stat().st_size > 1 << 20:
+        return False
+    try:
+        keys = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return False
+    return not keys.keys() & {"traceEvents", "column_metadata", "measurements"}
 
 
 def read_as_one(names: Iterable[Path]) -> Profile:
@@ -68,7 +79,7 @@ def read(path: Path, unit: str | None = None, metric: str | None = None) -> list
         raise InputError(f"{path} {cause}: {getattr(error, 'strerror', None) or error}") from None
     # Others' readers meet a damaged file with any exception, and Hatchet's also with sys.exit.
     except (Exception, SystemExit) as error:
-        detail = f"{type(error).__name__}: {error}"[:300]
+        detail = " ".join(f"{type(error).__name__}: {error}".split())[:300]
         raise InputError(f"{path} is cut off, damaged or not a profile ({detail})") from None
 
 

@@ -2,12 +2,21 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 
 import msgspec
 
 from scalestudy.readers.profiles.profile import Profile, ProfileError
-from scalestudy.readers.profiles.timeline import ROOT, Activity, Tree, nest, without_addresses
+from scalestudy.readers.profiles.timeline import (
+    ROOT,
+    UNKNOWN_LAUNCH,
+    Activity,
+    Span,
+    Tree,
+    nest,
+    without_addresses,
+)
 
 _STEP = "ProfilerStep"
 # Categories, in lower case; files from 2021 have other names.
@@ -55,7 +64,7 @@ def read(document: dict[str, msgspec.Raw]) -> Profile:
 
 
 def _profile(events: list[_Event]) -> Profile:
-    lower, stable = cache(str.lower), cache(_stable_name)
+    lower, stable, activity = cache(str.lower), cache(_stable_name), Activity()
     threads: dict[tuple[int | str, int | str], list[_Event]] = defaultdict(list)
     on_gpu: list[_Event] = []
     for event in events:
@@ -66,44 +75,48 @@ def _profile(events: list[_Event]) -> Profile:
                 raise ProfileError(f'has an event "{event.name[:60]}" that lasts {event.dur} us')
             event.cat, event.name = category, stable(event.name)
             (on_gpu if category in _ON_GPU else threads[event.pid, event.tid]).append(event)
+    on_cpu = [event for thread in threads.values() for event in thread]
+    activity.kernels += (event for event in on_gpu if event.cat == _KERNEL)
+    activity.steps += (event for event in on_cpu if event.name == _STEP)
+    # They run on a thread of their own, and the wait for them has no event.
+    activity.host_collectives = _spans(e for e in on_cpu if e.name.startswith(_HOST_COLLECTIVES))
+    if activity.host_collectives:
+        activity.operators = _spans(e for e in on_cpu if e.cat in _OPERATORS and "::" in e.name)
 
     # Threads have other ids in every run, so they share one tree.
-    tree, activity = Tree(), Activity()
-    launchers: dict[int | None, int] = {}
+    tree = Tree()
+    launchers: dict[int | None, int | None] = {
+        _correlation(event): None for event in on_cpu if event.cat in _LAUNCHES
+    }
     for thread in threads.values():
-        _add_thread(thread, tree, activity, launchers)
+        _add_thread(activity.within_steps(thread), tree, launchers)
     launchers.pop(None, None)
-    for event in on_gpu:
-        launcher = launchers.get(event.args.correlation) if event.args else None
-        if launcher is None:
-            launcher = tree.child(ROOT, "(launch not recorded)")
-        tree.exclusive[tree.child(launcher, event.name)] += event.dur
-        if event.cat == _KERNEL:
-            activity.kernels.append(event)
-    whole = [] if activity.steps else [*on_gpu, *(e for t in threads.values() for e in t)]
-    return activity.profile(tree, whole)
+    for event in on_gpu:  # a kernel belongs to the step that launched it, whenever it ran
+        if (launcher := launchers.get(_correlation(event))) is not None:
+            tree.exclusive[tree.child(launcher, event.name)] += event.dur
+    for event in activity.within_steps(e for e in on_gpu if _correlation(e) not in launchers):
+        tree.exclusive[tree.child(tree.child(ROOT, UNKNOWN_LAUNCH), event.name)] += event.dur
+    return activity.profile(tree, on_gpu + on_cpu)
 
 
-def _add_thread(
-    thread: list[_Event], tree: Tree, activity: Activity, launchers: dict[int | None, int]
-) -> None:
-    stack, exclusive, operator_end = [ROOT], tree.exclusive, float("-inf")
+def _add_thread(thread: list[_Event], tree: Tree, launchers: dict[int | None, int | None]) -> None:
+    stack, exclusive = [ROOT], tree.exclusive
     for event, depth, time in nest(thread):
-        parent, name = stack[depth], event.name
-        node = tree.child(parent, name)
+        parent = stack[depth]
+        node = tree.child(parent, event.name)
         stack[depth + 1 :] = (node,)
         exclusive[node] += time
         exclusive[parent] -= time
         if event.cat in _LAUNCHES:
-            launchers[event.args.correlation if event.args else None] = parent
-        elif name == _STEP:
-            activity.steps.append(event)
-        elif name.startswith(_HOST_COLLECTIVES):
-            # On a thread of their own. The wait for them has no event.
-            activity.host_collectives.append((event.ts, event.ts + event.dur))
-        elif event.cat in _OPERATORS and event.ts >= operator_end and "::" in name:
-            operator_end = event.ts + event.dur
-            activity.operators.append((event.ts, operator_end))
+            launchers[_correlation(event)] = parent
+
+
+def _correlation(event: _Event) -> int | None:
+    return event.args.correlation if event.args else None
+
+
+def _spans(events: Iterable[_Event]) -> list[Span]:
+    return [(event.ts, event.ts + event.dur) for event in events]
 
 
 def _stable_name(name: str) -> str:

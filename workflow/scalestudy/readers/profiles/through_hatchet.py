@@ -1,13 +1,17 @@
 """Caliper, HPCToolkit and cProfile, by Hatchet's readers. All that we know of their quirks."""
 
+import heapq
 import io
+import pstats
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from caliperreader import CaliperReader
 from hatchet import GraphFrame
 
 from scalestudy.readers.profiles import by_rank
@@ -17,25 +21,31 @@ from scalestudy.readers.profiles.timeline import MAX_DEPTH, without_addresses
 from scalestudy.study import paths
 
 _DURATION = r"(sum#|scale#)*time\.duration(\.ns)?"
+_RENAMED = {  # by Hatchet
+    "time": ("sum#time.duration", "sum#avg#sum#time.duration"),
+    "time (inc)": ("inclusive#sum#time.duration", "sum#avg#inclusive#sum#time.duration"),
+}
 _CALIPER_UNITS = {"sec": "s", "msec": "ms", "usec": "us", "nsec": "ns"}
 
 
 def read_caliper_json(content: bytes | bytearray, unit: str | None) -> Profile:
     document = msgspec.json.decode(content)
     described = zip(document["columns"], document["column_metadata"], strict=True)
-    units = {about.get("attribute.unit") for name, about in described if "time" in name.lower()}
+    units = {name: about.get("attribute.unit") for name, about in described}
     # By default Hatchet wants a column that few files have.
     frame = GraphFrame.from_caliper(io.BytesIO(content), node_ordering=False)
-    return _caliper(frame, unit or next(filter(None, map(_CALIPER_UNITS.get, units)), None))
+    return _caliper(frame, unit, units)
 
 
 def read_cali(path: Path, unit: str | None) -> Profile:
-    return _caliper(
-        GraphFrame.from_caliperreader(str(path), native=True, node_ordering=False), unit
-    )
+    reader = CaliperReader()
+    reader.read(str(path))
+    frame = GraphFrame.from_caliperreader(reader, native=True, node_ordering=False)
+    durations = [name for name in reader.attributes() if "time.duration" in name]
+    return _caliper(frame, unit, {n: reader.attribute(n).get("attribute.unit") for n in durations})
 
 
-def _caliper(frame: Any, unit: str | None) -> Profile:
+def _caliper(frame: Any, unit: str | None, stated_units: dict[str, str | None]) -> Profile:
     def column(pattern: str) -> str | None:
         return next((name for name in frame.dataframe if re.fullmatch(pattern, name)), None)
 
@@ -44,18 +54,23 @@ def _caliper(frame: Any, unit: str | None) -> Profile:
         # Old versions of Caliper count whole microseconds, and do not say so.
         in_nanoseconds = name.endswith(".ns") and "scale#" not in name
         guess = "ns" if in_nanoseconds else "us" if is_whole else "s"
-        return _by_path(frame, name, SECONDS[unit or guess])
+        stated = [stated_units.get(own) for own in (name, *_RENAMED.get(name, ()))]
+        known = next((_CALIPER_UNITS[text] for text in stated if text in _CALIPER_UNITS), guess)
+        return _by_path(frame, name, SECONDS[unit or known])
 
-    if name := column(f"time|{_DURATION}"):
+    def mean_and_most(kind: str) -> tuple[dict[Names, Seconds], dict[Names, Seconds]] | None:
+        mean = None if _has_ranks(frame) else column(f"avg#{kind}{_DURATION}")
+        return (
+            (seconds(mean), seconds(most)) if mean and (most := column(f"max{mean[3:]}")) else None
+        )
+
+    # These first: beside them, a sum is that of all ranks.
+    if found := mean_and_most("inclusive#"):
+        profile = _from_statistics(by_rank.exclusive_of(found[0]), found[1], None)
+    elif found := mean_and_most(""):
+        profile = _from_statistics(found[0], None, found[1])
+    elif name := column(f"time|{_DURATION}"):
         profile = by_rank.profile_of(seconds(name))
-    elif (
-        name := column(rf"time \(inc\)|(sum#)?inclusive#{_DURATION}") if _has_ranks(frame) else None
-    ):
-        profile = by_rank.profile_of(by_rank.exclusive_of(seconds(name)))
-    elif (mean := column(f"avg#inclusive#{_DURATION}")) and (most := column(f"max{mean[3:]}")):
-        profile = _from_statistics(by_rank.exclusive_of(seconds(mean)), seconds(most), None)
-    elif (mean := column(f"avg#{_DURATION}")) and (most := column(f"max{mean[3:]}")):
-        profile = _from_statistics(seconds(mean), None, seconds(most))
     elif name := column(rf"time \(inc\)|(sum#)?inclusive#{_DURATION}"):
         profile = by_rank.profile_of(by_rank.exclusive_of(seconds(name)))
     else:
@@ -135,16 +150,28 @@ def _by_path(frame: Any, column: str, seconds_each: float) -> dict[Names, Second
 
 
 def read_cprofile(path: Path) -> Profile:
-    """cProfile keeps a graph, with cycles. Each function goes under its costliest caller."""
-    table = GraphFrame.from_cprofile(str(path)).dataframe.reset_index()
+    """cProfile keeps a graph, with cycles. A function goes under the caller that used it most."""
+    table = GraphFrame.from_cprofile(str(path)).dataframe
     table = table.sort_values(["time (inc)", "file", "name"], ascending=[False, True, True])
-    placed: dict[int, Names] = {}
-    order = {id(node): position for position, node in enumerate(table["node"])}
-    for node, file, name in zip(table["node"], table["file"], table["name"], strict=True):
-        callers = sorted((id(p) for p in node.parents if id(p) in placed), key=order.__getitem__)
-        label = without_addresses(name if file == "~" else f"{Path(file).name}:{name}")
-        placed[id(node)] = (*(placed[callers[0]] if callers else ()), label)
-    own = zip(placed.values(), table["time"].to_numpy()[:, None], strict=True)
-    profile = by_rank.profile_of(by_rank.summed(own))
+    functions = zip(table["file"], table["line"].tolist(), table["name"], strict=True)
+    exclusive = dict(zip(functions, table["time"].to_numpy()[:, None], strict=True))
+    # Hatchet drops the time of each call.
+    statistics: Any = pstats.Stats(str(path))
+    calls = defaultdict(list)
+    for function in exclusive:
+        for caller, (*_, seconds) in statistics.stats[function][4].items():
+            calls[caller].append((-seconds, function))
+    placed: dict[Any, Names] = {}
+    for root in sorted(exclusive, key=lambda function: bool(statistics.stats[function][4])):
+        waiting: list[tuple[float, Any, Names]] = [(0, root, ())]
+        while waiting:
+            _, function, above = heapq.heappop(waiting)
+            if function not in placed:
+                file, _, name = function
+                label = name if file == "~" else f"{Path(file).name}:{name}"
+                placed[function] = (*above, without_addresses(label))
+                for call in calls[function]:
+                    heapq.heappush(waiting, (*call, placed[function]))
+    profile = by_rank.profile_of(by_rank.summed((n, exclusive[f]) for f, n in placed.items()))
     profile.is_one_process = True
     return profile

@@ -1,15 +1,18 @@
 """From a trace's timed events to a call tree and to the time that they cover."""
 
+import copy
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Protocol, TypeVar
 
 from scalestudy.readers.profiles.profile import Profile, ProfileError, Times
 from scalestudy.study import paths
 
 ROOT = 0
+UNKNOWN_LAUNCH = "(launch not recorded)"
 MAX_DEPTH = 200  # Hatchet walks a tree by recursion; what is deeper counts for its ancestor here
 Span = tuple[float, float]
 
@@ -113,6 +116,33 @@ class Activity:
     operators: list[Span] = field(default_factory=list)
     host_collectives: list[Span] = field(default_factory=list)
 
+    @cached_property
+    def _whole_steps(self) -> list[Timed]:
+        """A profiler that is stopped straight after a step leaves a stub of a further one."""
+        steps = sorted(self.steps, key=lambda step: step.ts)
+        is_stub = len(steps) > 1 and steps[-1].dur < 0.01 * min(step.dur for step in steps[:-1])
+        return steps[:-1] if is_stub else steps
+
+    @cached_property
+    def window(self) -> Span:
+        """From the first step to the last. Known once all steps are."""
+        steps = self._whole_steps
+        return (steps[0].ts, max(s.ts + s.dur for s in steps)) if steps else (-math.inf, math.inf)
+
+    def within_steps(self, events: Iterable[Event]) -> list[Event]:
+        """Cut to the window, since a tree's times are divided by the number of steps."""
+        (first, last), kept = self.window, []
+        for event in events:
+            end = event.ts + event.dur
+            if first <= event.ts and end <= last:
+                kept.append(event)
+            elif event.ts < last and end > first:
+                cut = copy.copy(event)
+                cut.ts = max(event.ts, first)
+                cut.dur = min(end, last) - cut.ts
+                kept.append(cut)
+        return kept
+
     def profile(self, tree: Tree, whole: Sequence[Timed]) -> Profile:
         """`whole` is all the events, for a trace that has no steps."""
         if len(tree.exclusive) == 1:
@@ -133,14 +163,14 @@ class Activity:
             "host_communication_s": covered(host),
             "exposed_host_communication_s": _exposed(host, working),
         }
-        count = max(len(self.steps), 1)
-        run_time = sum(step.dur for step in self.steps) or _extent(whole)
+        count = max(len(self._whole_steps), 1)
+        run_time = sum(step.dur for step in self._whole_steps) or _extent(whole)
         waited = _exposed(self._in_steps(collective), computing) + _exposed(
             self._in_steps(host), working + collective
         )
         figures: dict[str, float] = {"steps": len(self.steps), "kernels": len(self.kernels)}
         if self.steps:
-            figures["step_s"] = run_time / count / 1e6
+            figures |= {"whole_steps": count, "step_s": run_time / count / 1e6}
         return Profile(
             tree.regions(1e-6 / count),
             run_time / count / 1e6,
@@ -152,9 +182,7 @@ class Activity:
         )
 
     def _in_steps(self, spans: list[Span]) -> list[Span]:
-        if not self.steps:
-            return spans
-        first, last = min(s.ts for s in self.steps), max(s.ts + s.dur for s in self.steps)
+        first, last = self.window
         return [(max(a, first), min(b, last)) for a, b in spans if a < last and b > first]
 
 

@@ -3,6 +3,7 @@
 Operations run on pool threads, so nesting in time says little. The tree is that of name scopes.
 """
 
+import itertools
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +12,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from scalestudy.readers.profiles.profile import Profile, ProfileError
-from scalestudy.readers.profiles.timeline import ROOT, Activity, Tree, nest
+from scalestudy.readers.profiles.timeline import ROOT, UNKNOWN_LAUNCH, Activity, Tree, nest
 
 # What we need of tsl/profiler/protobuf/xplane.proto: field numbers and types. A list is a
 # repeated message, and a map is sent as one of keys and values.
@@ -46,6 +47,7 @@ class _Event:
     name: str
     ts: float  # in microseconds
     dur: float
+    launcher: str = ""  # the operation, of an event on a GPU
 
 
 @cache
@@ -92,12 +94,14 @@ def read(content: bytes | bytearray) -> Profile:
                 reader.add_thread(events, stats)
             elif plane.name.startswith("/device:GPU") and line.name.startswith("Stream"):
                 reader.add_stream(events, stats)  # the other lines are derived from these
-    return reader.activity.profile(reader.tree, reader.events)
+    return reader.profile()
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.tree, self.activity, self.events = Tree(), Activity(), list[_Event]()
+        self.tree, self.activity = Tree(), Activity()
+        self._threads: list[list[_Event]] = []
+        self._on_gpu: list[_Event] = []
         self._node = cache(self._node_of)
 
     def _node_of(self, operation: str) -> int:
@@ -118,29 +122,32 @@ class _Reader:
                 operations.append(event)
             elif any(stats.get(stat.metadata_id) == "step_num" for stat in own):
                 self.activity.steps.append(event)
-        stack = [ROOT]
-        for event, depth, time in nest(operations):
-            node = self._node(event.name)
-            self.tree.exclusive[node] += time
-            self.tree.exclusive[stack[depth]] -= time
-            stack[depth + 1 :] = (node,)
+        for event in operations:
             is_collective = event.name.rpartition(":")[2].startswith(_COLLECTIVES)
             spans = self.activity.host_collectives if is_collective else self.activity.operators
             spans.append((event.ts, event.ts + event.dur))
-        self.events += operations
+        self._threads.append(operations)
 
     def add_stream(self, events: list[tuple[_Event, Any]], stats: dict[int, str]) -> None:
         for event, own in events:
-            launchers = [
-                stat.str_value or stats.get(stat.ref_value, "")
-                for stat in own
-                if stats.get(stat.metadata_id) == "tf_op"
-            ]
-            if launchers and ":" in launchers[0]:
-                parent = self._node(launchers[0])
-            else:
-                parent = self.tree.child(ROOT, "(launch not recorded)")
-            self.tree.exclusive[self.tree.child(parent, event.name or "(unnamed)")] += event.dur
+            for stat in own:
+                if stats.get(stat.metadata_id) == "tf_op":
+                    event.launcher = stat.str_value or stats.get(stat.ref_value, "")
             if not event.name.startswith(_COPIES):
                 self.activity.kernels.append(event)
-            self.events.append(event)
+            self._on_gpu.append(event)
+
+    def profile(self) -> Profile:
+        tree, within_steps = self.tree, self.activity.within_steps
+        for thread in self._threads:
+            stack = [ROOT]
+            for event, depth, time in nest(within_steps(thread)):
+                node = self._node(event.name)
+                tree.exclusive[node] += time
+                tree.exclusive[stack[depth]] -= time
+                stack[depth + 1 :] = (node,)
+        for event in within_steps(self._on_gpu):
+            is_known = ":" in event.launcher
+            parent = self._node(event.launcher) if is_known else tree.child(ROOT, UNKNOWN_LAUNCH)
+            tree.exclusive[tree.child(parent, event.name or "(unnamed)")] += event.dur
+        return self.activity.profile(tree, list(itertools.chain(self._on_gpu, *self._threads)))
