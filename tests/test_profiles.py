@@ -315,6 +315,11 @@ def test_public_cali_cube_and_hpctoolkit(folder, public_data):
     assert len(folder.table("s", "regions.csv")) == 5 * 45
     assert all(30 < float(seconds) < 70 for seconds in folder.column("s", "value"))
 
+    lines = next((public_data / "lulesh-cali").iterdir()).read_text().splitlines(keepends=True)
+    Path("cut.cali").write_text("".join(lines[:80]))
+    with pytest.raises(InputError, match=r"cut\.cali is cut off"):
+        files.read(Path("cut.cali"))
+
     analysed(
         folder, profiles=f"{public_data}/extrap/cube/mm.x{{x}}y1z1.r*", scale="x", scaling="size"
     )

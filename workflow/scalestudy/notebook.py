@@ -24,7 +24,7 @@ from scalestudy.readers.profiles import files
 from scalestudy.report import figures, style
 from scalestudy.report.regions import plot_model, scale_times
 from scalestudy.study import formulas, paths
-from scalestudy.study.errors import InputError
+from scalestudy.study.errors import InputError, closest
 from scalestudy.study.tables import MODELS_TABLE, REGIONS_TABLE, Table
 
 __all__ = ["Model", "Study", "read_profile"]
@@ -128,7 +128,10 @@ class Study:
 
     def _file(self, name: str) -> Path:
         if not (self._folder / name).exists():
-            raise InputError(f"{self._folder} has no {name}; run a study that has profiles first")
+            raise InputError(
+                f"{self._folder} has no {name}. That needs a study with profiles that has been run; "
+                "a compare study has no models"
+            )
         return self._folder / name
 
     def _read(self, table: Table, name: str) -> pd.DataFrame:
@@ -178,10 +181,15 @@ class Study:
     def model(self, path: str, metric: str = "time_s", **series: Any) -> Model:
         """Where the study has several series, name one by its parameters."""
         found = self.models
+        if path not in (known := set(found["path"])):
+            ends_so = sorted(own for own in known if own.endswith(f"/{path}"))
+            raise KeyError(
+                f"{path} is no region's whole path; similar: {ends_so[:3] or closest(path, known)}"
+            )
         for name, value in {"path": path, "metric": metric, **series}.items():
             found = found[found[name] == value]
         if len(found) != 1:
-            raise KeyError(f"{len(found)} models match; see Study.models for paths and series")
+            raise KeyError(f"{len(found)} models match; see Study.models for metrics and series")
         model: Model = found["model"].iloc[0]
         return model
 

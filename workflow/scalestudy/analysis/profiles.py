@@ -163,6 +163,7 @@ def _cells(run: Profile) -> dict[str, Any]:
     cells = {"notes": "; ".join(notes), "run_time_s": run.run_time_s, **run.trace}
     if knows_ranks:
         cells["ranks"] = run.rank_count
+    if knows_ranks and run.rank_count >= min(run.world_size or 1, 2):  # one of many has no balance
         cells["mean_useful_s"] = statistics.fmean(run.useful_s)
         cells["largest_useful_s"] = max(run.useful_s)
     return cells

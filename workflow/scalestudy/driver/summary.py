@@ -111,11 +111,13 @@ def _top_regions(study: StudyPlan) -> Iterator[str]:
 
 def _about_profiles(study: StudyPlan) -> Iterator[str]:
     """A profiled run that did not end well is among the setbacks."""
+    noted = set()
     for row in _rows(study, PROFILES_TABLE, "profiles.csv"):
         if row.cells["cause"] and (study.profiles or str(store.RUNS) in row.cells["cause"]):
             yield f"{row.cells['source']}: {row.cells['status']}: {row.cells['cause']}"
-        elif row.cells["notes"]:
-            yield f"note on a profile: {row.cells['notes']}"
+        elif row.cells["notes"] and row.cells["notes"] not in noted:
+            noted.add(row.cells["notes"])
+            yield f"note on {row.cells['source']}: {row.cells['notes']}"
 
 
 def _results(study: StudyPlan) -> Iterator[str]:

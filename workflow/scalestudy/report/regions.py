@@ -128,6 +128,11 @@ def _stacked_rows(study: StudyPlan, regions: list[Row]) -> list[Row]:
     return rows
 
 
+def _name_points(axes: Axes, points: list[str]) -> None:
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if len("".join(points)) > 24 else {}
+    axes.set_xticks(range(len(points)), points, **slant)
+
+
 def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
     series, left_out = _by_series(study, rows)
     figure, panels = _panels(len(series), "No profile was read", sharey=True)
@@ -145,7 +150,7 @@ def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
                 entries[labels.get(path, "All other regions")] = drawn
             floor = floor + times
         axes.set(title=title, xlabel=study.x_label)
-        axes.set_xticks(range(len(points)), points, rotation=45 * (len("".join(points)) > 24))
+        _name_points(axes, points)
         axes.use_sticky_edges = False
         axes.grid(visible=False, axis="x")
         style.plain_ticks(axes.yaxis)
@@ -167,11 +172,15 @@ def _breakdown(study: StudyPlan, rows: list[Row]) -> Figure:
                 look = style.curve(index)
                 if column == "efficiency":
                     look["color"] = "0.1"
+                if study.scaling == "compare":
+                    look["linestyle"] = "none"
                 heights = [float(row.cells[column]) for row in own]
                 entries[label] = axes.plot(xs, heights, **look)[0]
                 highest = max(highest, *heights)
         if study.scaling != "compare":
             figures.scale_x(axes, xs)
+        else:
+            _name_points(axes, points)
         axes.axhline(1, **style.IDEAL_LINE)
         axes.set(title=title, xlabel=study.x_label)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -192,7 +201,7 @@ def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
             xs = [float(row.parameters[study.scale]) for row in own]
             point = {name: float(own[0].parameters[name]) for name in study.modelled[1:]}
             times = [float(row.cells["time_s"]) for row in own]
-            target = float(cells["target"]) if cells["formula"] else xs[-1]
+            target = float(cells["target"]) if reaches_target(cells["status"]) else xs[-1]
             drawn = plot_model(
                 axes, cells["formula"], study.scale, point, (xs, times), target, look
             )
@@ -210,6 +219,11 @@ def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
         axes.set_ylabel("Exclusive time (s)")
     _legend(figure, entries, "Lines: the models, dotted beyond the measurements", 3)
     return figure
+
+
+def reaches_target(status: str) -> bool:
+    """Whether the formula is drawn beyond the measurements."""
+    return status in ("ok", "poor_fit", "absent")
 
 
 def scale_times(axes: Axes) -> None:

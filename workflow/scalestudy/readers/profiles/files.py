@@ -59,7 +59,7 @@ def read_as_one(names: Iterable[Path]) -> Profile:
             if point := " ".join(f"{n}={value}" for n, value in profile.coordinates.items()):
                 profile.notes.append(f"of the file's points, this is the largest: {point}")
             gather(runs, profile, seen)
-            if len(runs) > 1:
+            if len(runs) > 1 or profile.world_size != runs[0].world_size:
                 raise InputError(
                     f"{path} is of another run than the files before it; give one run's"
                 )

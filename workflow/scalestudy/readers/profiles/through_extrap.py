@@ -49,7 +49,10 @@ def read_experiment(path: Path, unit: str | None, metric: str | None) -> list[Pr
         longest = max(roots, key=lambda name: roots[name].largest_inclusive)
         if len(roots) > 1 and longest in ("main", "main()"):  # a flat list of nested timers
             profile.run_time_s = roots[longest].largest_inclusive
-            profile.notes = [f"its run time is that of {longest}, which may hold the other regions"]
+            profile.notes = [
+                f"its run time is that of {longest}; if that holds the other regions, "
+                "shares and stacked times count them more than once"
+            ]
         elif len(roots) > 1:
             profile.notes = ["its run time is the sum of its top-level regions"]
         profiles.append(profile)

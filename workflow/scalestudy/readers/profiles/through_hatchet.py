@@ -40,6 +40,8 @@ def read_caliper_json(content: bytes | bytearray, unit: str | None) -> Profile:
 def read_cali(path: Path, unit: str | None) -> Profile:
     reader = CaliperReader()
     reader.read(str(path))
+    if not reader.globals:
+        raise ProfileError("is cut off: it lacks the metadata that Caliper writes last")
     frame = GraphFrame.from_caliperreader(reader, native=True, node_ordering=False)
     durations = [name for name in reader.attributes() if "time.duration" in name]
     return _caliper(frame, unit, {n: reader.attribute(n).get("attribute.unit") for n in durations})
