@@ -129,7 +129,7 @@ class Study:
     def _file(self, name: str) -> Path:
         if not (self._folder / name).exists():
             raise InputError(
-                f"{self._folder} has no {name}. That needs a study with profiles that has been run; "
+                f"{self._folder} has no {name}. Run a study with profiles first; "
                 "a compare study has no models"
             )
         return self._folder / name
