@@ -26,4 +26,6 @@ studies:
     scaling: weak
     series: [mode]
     metric: {kind: throughput, unit: words/s, column: words_per_s}
+    predict: [16, 32, 64]
+    forecast: {per_node: 8}
     plot: {x_label: GPUs}

@@ -44,6 +44,11 @@ PROBE = (
     f"{sys.executable} -c 'import json, os; "
     "print(json.dumps(dict(os.environ, cpus=sorted(os.sched_getaffinity(0)))))'"
 )
+# 500 MB for 0.2 s, in a grandchild.
+SPIKE = (
+    "sleep 1; sh -c \"python3 -S -c 'import time; x = bytes([1]) * 500_000_000; time.sleep(0.2)'; "
+    'true"; sleep 1'
+)
 SMALL = {
     "nmt": {
         "hidden_size": 32,
@@ -89,7 +94,20 @@ def study(**keys):
 def analysed(folder, draw=False, **keys):
     """A study of profiles made elsewhere, through its stages, without Snakemake."""
     folder.configure(s={"scaling": "weak"} | keys)
-    outline = make_plan(load_config(), LAPTOP).studies["s"]
+    make_tables(make_plan(load_config(), LAPTOP).studies["s"], draw)
+
+
+def tabled(folder, rows, draw=False, **keys):
+    """A study of a table of (p, y) or (mode, p, y)."""
+    header = ["mode", "p", "y"][-len(rows[0]) :]
+    with Path("table.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    metric = {"kind": "throughput", "unit": "x/s", "column": "y"} | keys.pop("metric", {})
+    known = {"table": "table.csv", "scale": "p", "series": header[:-2], "metric": metric}
+    analysed(folder, draw, **known | keys)
+
+
+def make_tables(outline, draw=False):
     for stage in stages.STAGES:
         if stage.applies(outline) and (draw or not stage.name.startswith("draw")):
             stages.run(stage.function, outline)
@@ -189,6 +207,14 @@ class StudyFolder:
         store.write(store.RunFolder(spec.run_id).spec, spec)
         self.run("python", "-m", "scalestudy.measure", spec.run_id)
         return self.record(spec.run_id)
+
+    def measure_all(self, system=LAPTOP, **keys):
+        """Makes a study's runs and its tables, without Snakemake."""
+        plan = self.plan(system, **keys)
+        for job in plan.jobs.values():
+            self.measure(job.spec)
+        make_tables(plan.studies["s"])
+        return plan
 
     def snakemake(self, *arguments, status=0):
         return self.run("snakemake", "--cores", "all", *arguments, status=status)

@@ -64,8 +64,8 @@ def test_placement(folder, system, parameters, keys, expected):
 def test_sinfo_listing():
     system = slurm.parse_nodes(
         "c",
-        "gpu*|2|16|192000|gpu:a100-sxm4:4(S:0-1),gpu:1g.5gb:7,mps:400|ib,icelake\n" * 2
-        + "cpu|1|8|1|(null)|(null)\nold|1|8|900|gpu:2|(null)\n",
+        "gpu*|2|16|192000|gpu:a100-sxm4:4(S:0-1),gpu:1g.5gb:7,mps:400|ib,icelake|infinite\n" * 2
+        + "cpu|1|8|1|(null)|(null)|n/a\nold|1|8|900|gpu:2|(null)|1-12:00:00\n",
     )
     assert system.default_partition == "gpu"
     gpus = {"a100-sxm4": 4, "1g.5gb": 7}

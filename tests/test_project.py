@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from helpers import ROOT, loopback_only
+from helpers import BIN, ROOT, loopback_only
 from scalestudy.study import config, tables
 from scalestudy.study.catalog import CnnParameters, NmtParameters
 from scalestudy.study.loading import load_config
@@ -80,7 +80,8 @@ def test_shipped_configs_are_valid(folder, path):
 
 @pytest.mark.workflow
 @pytest.mark.parametrize("path", [p for p in CONFIGS if p.stem != "lulesh"], ids=lambda p: p.name)
-def test_shipped_configs_run(folder, frameworks, path):
+def test_shipped_configs_run(folder, frameworks, path, monkeypatch):
+    monkeypatch.setenv("PATH", str(BIN), prepend=":")  # as in the activated .venv
     folder.prefix = loopback_only()
     names = load_config([path]).studies
     targets = [f"results/studies/{name}/runs.csv" for name in names]

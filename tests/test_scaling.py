@@ -17,7 +17,7 @@ from scalestudy.study.tables import SCALING_TABLE, Row
 
 
 def outline(scaling="strong", kind="time", **keys):
-    defaults = {"name": "s", "scale": "p", "series": [], "parameters": ["p"], "x_label": "p"}
+    defaults = {"name": "s", "scale": "p", "series": [], "parameters": ["p"]}
     return StudyPlan(scaling=scaling, metric=Metric(kind=kind), runs=[], **defaults | keys)
 
 

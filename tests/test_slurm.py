@@ -1,6 +1,7 @@
 """Through a real Slurm, which scripts/test-cluster starts."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 from helpers import (
     AMDAHL,
@@ -17,6 +19,7 @@ from helpers import (
     PROBE,
     ROOT,
     SMALL,
+    SPIKE,
     alive,
     require,
     study,
@@ -280,6 +283,59 @@ def test_failures_are_recorded_and_the_figures_drawn(folder):
 
     folder.run("snakemake", *tables("s"), *FAST, status=1)
     assert folder.column("s", "status") == [s.replace("cancelled", "ok") for s in statuses]
+
+
+def test_a_spike_that_slurm_misses(folder):
+    keys = {"command": SPIKE, "parameters": {"threads": 2}}
+    with running_cluster(ACCT_FREQ="30", PORT="17117") as sparse:
+        folder.prefix = sparse
+        folder.configure(s=study(resources={"mem": "4G"}, **keys))
+        folder.run("snakemake", *tables("s", file="requests.csv"), *FAST)
+        (run,) = folder.table("s", "usage.csv")
+        (job,) = json.loads(folder.run("scalestudy", "usage", run["slurm_job_id"], "--json"))
+        assert "knows no job 999" in folder.run("scalestudy", "usage", "999", status=2)
+    assert int(run["peak_memory_bytes"]) == pytest.approx(500e6, rel=0.1)
+    assert int(run["slurm_peak_memory_bytes"] or 0) < 100e6
+    assert (run["slurm_state"], run["slurm_exit_code"]) == ("COMPLETED", "0:0")
+    assert float(run["core_hours"]) == pytest.approx(2 * float(run["slurm_elapsed_s"]) / 3600)
+    assert float(run["slurm_cpu_efficiency"]) == job["cpu_efficiency"]
+
+
+def test_runs_that_run_out_go_again_with_more(folder):
+    hold = "python3 -c 'import time; x = b\"1\" * 900 * 2**20; time.sleep(4)'"
+    keys = {"command": f"{hold} {{n}}", "parameters": {"n": 1}}
+    folder.configure(
+        each=study(resources={"mem": "600M", "max_mem": "2000M"}, **keys),
+        once=study(resources={"mem": "800M", "max_mem": "4G"}, launch="once", **keys),
+        capped=study(resources={"mem": "600M", "max_mem": "700M"}, env={"A": 1}, **keys),
+        slow=study(command="sleep 3", resources={"time": "2s", "max_time": "1m"}),
+        crash=study(command="exit 3", resources={"mem": "600M", "max_mem": "4G"}),
+    )
+    names = ("each", "once", "capped", "slow", "crash")
+    output = folder.run("snakemake", *tables(*names, file="requests.csv"), *FAST, status=1)
+
+    def attempts(name, column="requested_node_memory_bytes", unit=2**20):
+        rows = folder.table(name, "attempts.csv")
+        assert all(row["slurm_state"] and row["core_hours"] for row in rows)
+        return [(row["status"], float(row[column]) / unit) for row in rows]
+
+    assert attempts("each")[0] == ("out_of_memory", 600), output
+    assert attempts("each")[-1] in [("ok", 1200), ("ok", 2000)]
+    assert attempts("once") == [("out_of_memory", 800), ("ok", 1600)]
+    assert attempts("capped") == [("out_of_memory", 600), ("out_of_memory", 700)]
+    assert attempts("slow", "requested_time_s", 1) == [("timeout", 2), ("ok", 4)]
+    assert attempts("crash") == [("failed", 600)]
+
+    (line,) = folder.column("each", "config", "requests.csv")
+    assert line in folder.run("scalestudy", "recommend", "each")
+    folder.configure(
+        advised=study(env={"A": 2}, **keys, **YAML().load(line)),
+        capped=study(resources={"mem": "600M", "max_mem": "4G"}, env={"A": 1}, **keys),
+    )
+    folder.run("snakemake", *tables("advised", "capped", file="usage.csv"), *FAST)
+    (run,) = folder.table("advised", "usage.csv")
+    assert 0.5 < int(run["peak_memory_bytes"]) / int(run["requested_node_memory_bytes"]) < 1
+    assert attempts("capped")[2:] == [("ok", 1400)]
 
 
 def test_ctrl_c_leaves_nothing_in_the_queue(folder):

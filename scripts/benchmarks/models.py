@@ -39,7 +39,6 @@ def from_file_to_file(series: search.Array) -> float:
         series=[],
         parameters=["p"],
         metric=Metric(),
-        x_label="p",
         runs=[],
     )
     means = {"mean_time_s": 1.0, "mean_inclusive_s": 2.0, "point_total_s": float(REGIONS)}

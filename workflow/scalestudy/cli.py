@@ -1,20 +1,22 @@
 """The `scalestudy` command. Exit status: 0 done, 1 some run failed, 2 bad input."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
 from rich.console import Console
 
 from scalestudy import __version__
-from scalestudy.driver import listings, profile_listing, summary
+from scalestudy.driver import listings, profile_listing, summary, usage_listing
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.scaffold import write_study_folder
 from scalestudy.readers.profiles.files import read_as_one
 from scalestudy.study import store
 from scalestudy.study.errors import InputError, suggest
+from scalestudy.study.outline import StudyPlan
 from scalestudy.study.records import FAILURES, INTERRUPTIONS
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -31,12 +33,23 @@ Profile = Annotated[
     str | None,
     typer.Option(metavar="slurm", help="Plan for the Slurm cluster of this host."),
 ]
+Studies = Annotated[list[str] | None, typer.Argument(help="Default: all studies.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON; unknown values are null.")]
 
 
 def _show(lines: object) -> None:
     # Users' text is no markup, and a pipe gets whole lines.
     width = None if sys.stdout.isatty() else 10_000
     Console(markup=False, highlight=False, emoji=False, width=width).print(lines)
+
+
+def _show_all(items: Iterable[object]) -> None:
+    for item in items:
+        _show(item)
+
+
+def _show_json(content: object) -> None:
+    print(msgspec.json.encode(content).decode())
 
 
 def _show_version(asked: bool) -> None:
@@ -55,14 +68,25 @@ def _options(
 
 
 def _prepare(
-    files: list[Path] | None, overrides: list[str] | None, profile: str | None
+    files: list[Path] | None,
+    overrides: list[str] | None,
+    profile: str | None,
+    changes: dict[str, Any] | None = None,
 ) -> Prepared:
     if profile not in (None, "slurm"):
         raise InputError(f'--profile: "{profile}" is not known; the one profile is slurm')
     if wrong := [entry for entry in overrides or [] if "=" not in entry]:
         raise InputError(f'--config: "{wrong[0]}" should be KEY=VALUE, such as smoke=true')
     settings = dict(entry.split("=", 1) for entry in overrides or [])
-    return prepare(files or [], settings, through_slurm=profile is not None)
+    return prepare(files or [], settings | (changes or {}), through_slurm=profile is not None)
+
+
+def _studies(prepared: Prepared, names: list[str] | None = None) -> list[StudyPlan]:
+    known = prepared.survey.plan.studies
+    for name in names or []:
+        if name not in known:
+            raise InputError(f'"{name}" is not a study; {suggest(name, known)}')
+    return [known[name] for name in names or known]
 
 
 @app.command()
@@ -79,8 +103,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 def plan(configfile: ConfigFiles = None, config: Overrides = None, profile: Profile = None) -> None:
     """Check the config, and show what would run and the most that it can cost."""
     prepared = _prepare(configfile, config, profile)
-    for item in [*listings.plan_listing(prepared.survey), *prepared.warnings]:
-        _show(item)
+    _show_all([*listings.plan_listing(prepared.survey), *prepared.warnings])
 
 
 @app.command()
@@ -90,8 +113,7 @@ def status(
     """Show where each run stands."""
     survey = _prepare(configfile, config, profile).survey
     _show(f"System: {survey.site.system.name}")
-    for item in listings.status_listing(survey):
-        _show(item)
+    _show_all(listings.status_listing(survey))
     if problem := summary.problem(survey, list(survey.states), while_running=True):
         _show(f"\n{problem}")
         raise typer.Exit(1)
@@ -99,7 +121,7 @@ def status(
 
 @app.command()
 def retry(
-    studies: Annotated[list[str] | None, typer.Argument(help="Default: all studies.")] = None,
+    studies: Studies = None,
     stale: Annotated[
         bool, typer.Option("--stale", help="Also the runs whose program or software has changed.")
     ] = False,
@@ -108,11 +130,9 @@ def retry(
     profile: Profile = None,
 ) -> None:
     """Set failed runs aside, in results/set-aside, so that they run again."""
-    survey = _prepare(configfile, config, profile).survey
-    for name in studies or []:
-        if name not in survey.states:
-            raise InputError(f'"{name}" is not a study; {suggest(name, survey.states)}')
-    states = [state for name in studies or survey.states for state in survey.states[name]]
+    prepared = _prepare(configfile, config, profile)
+    survey = prepared.survey
+    states = [state for study in _studies(prepared, studies) for state in survey.states[study.name]]
     # A slip in an edited metric is no reason to measure again. A run that skipped itself may
     # find other hardware next time.
     chosen = {
@@ -130,6 +150,87 @@ def retry(
     _show(f"Set {runs} aside." + (" Run snakemake to measure them." if chosen else ""))
 
 
+@app.command()
+def predict(
+    name: Annotated[str, typer.Argument(metavar="STUDY")],
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NAME=VALUE...", help="gpus=16,32; another name picks a series."),
+    ] = None,
+    work: Annotated[float | None, typer.Option(help="As forecast.work in the config.")] = None,
+    efficiency: Annotated[float | None, typer.Option(help="As forecast.efficiency.")] = None,
+    as_json: AsJson = False,
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+) -> None:
+    """Forecast a study at any size, from the results on disk."""
+    from scalestudy.driver import forecast_listing  # SciPy takes a second
+
+    (study,) = _studies(_prepare(configfile, config, None), [name])
+    asked = forecast_listing.question(study, values or [])
+    settings = {k: v for k, v in {"work": work, "efficiency": efficiency}.items() if v is not None}
+    changes = {"studies": {name: {"predict": asked.sizes, "forecast": settings}}}
+    (study,) = _studies(_prepare(configfile, config, None, changes), [name])
+    found = forecast_listing.answer(study, asked)
+    if not any("value" in row.cells for row in found.points):
+        reasons = dict.fromkeys(row.cells["notes"] for row in found.points)
+        raise InputError(f"{name}: {'; '.join(reasons) or 'no forecast: nothing is measured'}")
+    if as_json:
+        _show_json(forecast_listing.as_json(found))
+    else:
+        _show_all(forecast_listing.as_text(study, found))
+
+
+@app.command()
+def recommend(
+    studies: Studies = None, configfile: ConfigFiles = None, config: Overrides = None
+) -> None:
+    """Show the memory, time and cores to request, as config lines and as #SBATCH lines."""
+    from scalestudy.analysis.usage import requests, tables  # SciPy takes a second
+
+    for study in _studies(_prepare(configfile, config, None), studies):
+        if study.runs or studies:
+            attempts = [row for run in study.runs for row in tables.attempts_of(study, run)]
+            rows = list(requests.request_rows(study, attempts))
+            _show_all(usage_listing.request_listing(study, rows))
+
+
+@app.command()
+def usage(
+    job_ids: Annotated[list[str] | None, typer.Argument(metavar="JOBID...")] = None,
+    sacct: Annotated[Path | None, typer.Option(metavar="FILE", help="Saved from sacct -P.")] = None,
+    nvidia_smi: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV log of nvidia-smi --query-gpu.")
+    ] = None,
+    fields: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The fields of a log with no header.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the efficiency of any Slurm job or GPU log. It needs no study."""
+    if sum(map(bool, (job_ids, sacct, nvidia_smi))) != 1:
+        raise InputError("give job ids, or --sacct FILE, or --nvidia-smi FILE")
+    if fields and not nvidia_smi:
+        raise InputError("--fields is for --nvidia-smi; save sacct's output with its header")
+    if nvidia_smi:
+        gpus = usage_listing.gpus_in(nvidia_smi, fields)
+        return _show_json(gpus) if as_json else _show_all(usage_listing.gpu_listing(gpus))
+    jobs = usage_listing.jobs_in(sacct) if sacct else usage_listing.jobs_by_id(job_ids or [])
+    return _show_json(jobs) if as_json else _show_all(usage_listing.job_listing(jobs))
+
+
+@app.command()
+def timeline(
+    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="From runs.csv.")],
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+) -> None:
+    """Draw one run's CPU, memory and GPU over time."""
+    from scalestudy.driver.timelines import draw_run  # matplotlib takes seconds
+
+    _show(f"Wrote {draw_run(_studies(_prepare(configfile, config, None)), run_id)}")
+
+
 @app.command("profile")
 def show_profile(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One, or one a rank.")],
@@ -138,7 +239,7 @@ def show_profile(
     """Show the call tree and summary of a profile or trace. It needs no study."""
     profile = read_as_one(files)
     if as_json:
-        print(msgspec.json.encode(profile_listing.as_json(profile)).decode())
+        _show_json(profile_listing.as_json(profile))
     else:
         print(*profile_listing.as_text(profile), sep="\n")
 

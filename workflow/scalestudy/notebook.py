@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 
 from scalestudy.analysis.models import extrap_bridge  # noqa: F401  (adds our modeler to Extra-P)
 from scalestudy.readers.profiles import files
-from scalestudy.report import figures, style
+from scalestudy.report import axis, style
 from scalestudy.report.regions import plot_model, scale_times
 from scalestudy.study import formulas, paths
 from scalestudy.study.errors import InputError, closest
@@ -104,7 +104,7 @@ class Model:
             drawn.set_label(", ".join(f"{name} = {value:g}" for name, value in point.items()))
         if others:
             axes.legend(fontsize=7)
-        figures.scale_x(axes, sorted({*measured[scale], self._row["target"]}), most_ticks=6)
+        axis.scale_x(axes, sorted({*measured[scale], self._row["target"]}), most_ticks=6)
         axes.set(xlabel=scale, ylabel=metric)
         scale_times(axes)
         axes.set_title(f"{self} ({self.status})" if self.formula else self.status, fontsize=8)

@@ -10,7 +10,7 @@ from scalestudy.readers.runs import RunState, read_run
 from scalestudy.readers.table import read_table
 from scalestudy.study import digests
 from scalestudy.study.outline import StudyPlan
-from scalestudy.study.placeholders import as_text
+from scalestudy.study.placeholders import as_text, as_texts
 from scalestudy.study.records import Record, Report, Scalar
 from scalestudy.study.tables import PROFILES_TABLE, Row, runs_table
 
@@ -18,13 +18,16 @@ _NOT_FINITE = ("nan", "inf", "-inf")  # as the meter spells them
 
 
 def collect(study: StudyPlan) -> None:
-    states = [read_run(run, study.metric) for run in study.runs if not run.is_profiled]
-    rows = [_measured(state, study.metric.unit) for state in states]
+    rows = run_rows(study)
+    names = (name for row in rows for name in row.cells if name.startswith("reported."))
+    runs_table(dict.fromkeys(names)).write(study.runs_csv, study.parameters, rows)
+
+
+def run_rows(study: StudyPlan) -> list[Row]:
     if study.table or study.profiles:
-        rows = list(_numbered(study, _of_table(study) if study.table else _of_profiles(study)))
-    reports = [report for state in states if state.record for report in state.record.reports]
-    table = runs_table(dict.fromkeys(name for report in reports for name in report.values))
-    table.write(study.runs_csv, study.parameters, rows)
+        return list(_numbered(study, _of_table(study) if study.table else _of_profiles(study)))
+    timed = (run for run in study.runs if not run.is_profiled)
+    return [_measured(read_run(run, study.metric), study.metric.unit) for run in timed]
 
 
 def _of_table(study: StudyPlan) -> Iterator[Row]:
@@ -78,7 +81,7 @@ def _measured(state: RunState, unit: str) -> Row:
             "git_commit": record.git_commit,
             "software_digest": _software_digest(record),
         } | _reported(record.reports)
-    return Row({name: as_text(value) for name, value in state.run.parameters.items()}, cells)
+    return Row(as_texts(state.run.parameters), cells)
 
 
 def _reported(reports: list[Report]) -> dict[str, Any]:

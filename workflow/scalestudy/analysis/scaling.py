@@ -1,11 +1,13 @@
 """scaling.csv: each measured point's value, speedup and efficiency."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from scalestudy.analysis import intervals
 from scalestudy.analysis.intervals import Estimate
+from scalestudy.analysis.suspects import suspects
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
 
@@ -42,8 +44,12 @@ def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) 
     }
     # Time a unit of work, so that one formula serves times and rates.
     costs = {x: [1 / value if is_rate else value for value in values[x]] for x in values}
-    for x, runs in points.items():
+    odd = _suspects(study, {x: statistics.fmean(costs[x]) for x in costs})
+    for index, (x, runs) in enumerate(points.items()):
         cells: dict[str, Any] = {"repetitions": len(runs), "unit": study.metric.unit}
+        cells["suspect"] = odd.get(index)
+        if any(map(is_oversubscribed, runs)):
+            cells["oversubscribed"] = True
         cells |= _columns("value", averages[x])
         if study.scaling != "size" and baseline in points:
             speedup = intervals.ratio_of_means(costs[baseline], costs[x])
@@ -54,9 +60,24 @@ def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) 
                 if study.scaling == "weak" and not is_rate:
                     speedup = speedup.times(ideal)
                 cells |= {"ideal": ideal} | _columns("efficiency", speedup.times(1 / ideal))
+                if ideal > 1:  # Karp and Flatt, CACM 33(5), 1990
+                    cells["karp_flatt"] = (1 / speedup.value - 1 / ideal) / (1 - 1 / ideal)
             cells |= {"baseline": baseline, "baseline_value": averages[baseline].value}
             cells |= _columns("speedup", speedup)
         yield Row(runs[0].parameters, cells)
+
+
+def is_oversubscribed(run: Row) -> bool:
+    notes = (run.cells.get("notes") or "").split("; ")
+    return "oversubscribed" in notes or "replicas shared GPUs" in notes
+
+
+def _suspects(study: StudyPlan, times: dict[str, float]) -> dict[int, str]:
+    if study.scaling == "compare":
+        return {}
+    grows = study.scaling == "weak" and study.metric.kind == "time"
+    speeds = [(float(x) if grows else 1) / time for x, time in times.items()]
+    return suspects(list(map(float, times)), speeds, of_resources=study.scaling != "size")
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float | None]:

@@ -92,7 +92,8 @@ def _about_shape(study: Study, site: Site) -> Iterator[str]:
     shaped = {*study.parameters, *study.derived} & set(SHAPE_NAMES)
     if not shaped and study.scaling in ("weak", "strong"):
         yield "every run gets one core; declare threads or replicas to give it more"
-    if study.launch == "once" and "gpus" in shaped and not shaped & {"replicas", "threads"}:
+    has_several = "gpus" in study.derived or study.parameters.get("gpus", [0]) not in ([0], [1])
+    if study.launch == "once" and has_several and not shaped & {"replicas", "threads"}:
         yield "all workers share one core; give each GPU its own with derived: {replicas: gpus}"
     has_gpus = any(any(kind.gpus.values()) for kind in site.system.nodes)
     if has_gpus and site.system.cluster is None and "gpus" not in shaped:

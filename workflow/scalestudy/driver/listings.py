@@ -8,6 +8,7 @@ from rich.table import Table
 from scalestudy.driver.summary import counts, point_label
 from scalestudy.driver.survey import Survey
 from scalestudy.readers.runs import RunState
+from scalestudy.study import growth
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.records import Spec
 
@@ -18,7 +19,9 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
     to_measure = survey.to_measure
     for study, states in _studies(survey):
         yield _heading(study, states)
-        table = _table("point", "to run", "nodes", "replicas", "threads", "GPUs", "time limit", "")
+        table = plain_table(
+            "point", "to run", "nodes", "replicas", "threads", "GPUs", "time limit", ""
+        )
         skipped, open_ids = [], set(to_measure)
         for label, group in itertools.groupby(states, key=lambda state: point_label(study, state)):
             runs = [state.run for state in group]
@@ -37,7 +40,7 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
         yield from skipped[:_MOST_SKIPPED]
         if len(skipped) > _MOST_SKIPPED:
             yield f"  and {len(skipped) - _MOST_SKIPPED} more; `scalestudy status` lists all"
-    specs = [survey.plan.jobs[run_id].spec for run_id in to_measure]
+    specs = [survey.job(run_id).spec for run_id in to_measure]
     yield f"\n{len(specs)} runs to measure on {survey.site.system.name}. {_cost(specs, survey)}"
 
 
@@ -53,7 +56,7 @@ def _cost(specs: list[Spec], survey: Survey) -> str:
             kinds = [kind for kind in survey.site.system.nodes if kind.partition in partitions]
             cores = max([cores, *(kind.cores for kind in kinds)])
             gpus = max([gpus, *(sum(kind.gpus.values()) for kind in kinds)])
-        hours = shape.nodes * (request.time_s or 0) / 3600
+        hours = shape.nodes * growth.most_seconds(request) / 3600
         core_hours, gpu_hours = core_hours + cores * hours, gpu_hours + gpus * hours
     if unlimited := sum(spec.request.time_s is None for spec in specs):
         return f"Their core-hours and GPU-hours have no bound: {unlimited} lack resources.time."
@@ -63,7 +66,7 @@ def _cost(specs: list[Spec], survey: Survey) -> str:
 def status_listing(survey: Survey) -> Iterator[str | Table]:
     for study, states in _studies(survey):
         yield _heading(study, states)
-        table = _table("point", "run", "status", study.metric.unit, "")
+        table = plain_table("point", "run", "status", study.metric.unit, "")
         for state in states:
             changed = survey.what_changed_since(state)
             job_id = survey.in_queue.get(state.run.run_id)
@@ -91,7 +94,7 @@ def _heading(study: StudyPlan, states: list[RunState]) -> str:
     return f"\n{study.name}: " + (counts(states) or f"read from {study.table or study.profiles}")
 
 
-def _table(*headers: str) -> Table:
+def plain_table(*headers: str) -> Table:
     table = Table(box=None, padding=(0, 0, 0, 2))
     for header in headers:
         table.add_column(header, overflow="fold")

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 
 import psutil
 
-from scalestudy.driver import slurm
+from scalestudy.driver import slurm, slurm_plugin
 from scalestudy.driver.systems import Site
 from scalestudy.measure.failure import slurm_killed_it_for_memory
 from scalestudy.study import store
@@ -23,6 +23,20 @@ _ENDINGS: dict[str | None, Ending] = {
     "BOOT_FAIL": "node_failed",
     "FAILED": "failed",
 }
+
+
+def record_failed_job(run_id: str, job_id: str | None, site: Site) -> None:
+    """Also one that ran out before its run could begin, having too little even for Snakemake."""
+    run = store.RunFolder(run_id)
+    if job_id and not run.claim.exists() and not run.record.exists():
+        is_this_attempts = (
+            slurm_plugin.log_of(run_id, job_id).stat().st_mtime > run.spec.stat().st_mtime
+        )
+        ending = _slurm_ending(job_id, run) if is_this_attempts else None
+        if ending and ending[0] in ("out_of_memory", "timeout"):
+            now = datetime.now(UTC).isoformat(timespec="milliseconds")
+            store.write(run.claim, Claim(host="", pid=0, started_at=now, slurm_job_id=job_id))
+    record_lost_runs([run_id], site)
 
 
 def record_lost_runs(run_ids: Iterable[str], site: Site) -> None:
@@ -59,7 +73,8 @@ def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | Non
     state = slurm.job_state(job_id)
     if state not in _ENDINGS:
         return None
-    if state == "FAILED" and slurm_killed_it_for_memory(run.launcher_log):
+    logs = (run.launcher_log, slurm_plugin.log_of(run.path.name, job_id))
+    if state == "FAILED" and any(map(slurm_killed_it_for_memory, logs)):
         state = "OUT_OF_MEMORY"
     return _ENDINGS[state], f"Slurm job {job_id} " + (f"ended as {state}" if state else "is gone")
 

@@ -4,12 +4,15 @@ import os
 import re
 import subprocess
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
 from msgspec import json
 from msgspec.structs import replace
 
+from scalestudy.readers import sacct
 from scalestudy.study.errors import InputError
+from scalestudy.study.quantities import parse_time
 from scalestudy.study.records import NodeKind, System
 
 
@@ -49,7 +52,7 @@ def has_accounting() -> bool:
 
 
 def describe_cluster() -> System:
-    nodes = _ask("sinfo", "--all", "--Node", "--noheader", "--format=%P|%X|%Y|%m|%G|%f")
+    nodes = _ask("sinfo", "--all", "--Node", "--noheader", "--format=%P|%X|%Y|%m|%G|%f|%l")
     return parse_nodes(cluster_name(), nodes)
 
 
@@ -57,7 +60,7 @@ def parse_nodes(cluster: str, listing: str) -> System:
     kinds: Counter[bytes] = Counter()
     default_partition = None
     for line in listing.splitlines():
-        partition, sockets, cores, memory, gres, features = map(str.strip, line.split("|"))
+        partition, sockets, cores, memory, gres, features, limit = map(str.strip, line.split("|"))
         if partition.endswith("*"):
             default_partition = partition = partition[:-1]
         gpus: Counter[str] = Counter()
@@ -70,6 +73,9 @@ def parse_nodes(cluster: str, listing: str) -> System:
             mem_mib=int(memory) if int(memory) > 1 else None,  # 1 where the site does not set it
             partition=partition,
             features=tuple(name for name in features.split(",") if name != "(null)"),
+            time_limit_s=parse_time(limit)
+            if re.fullmatch(r"(?=.*[1-9])(\d\d?-)?[\d:]+", limit)
+            else None,
         )
         kinds[json.encode(kind)] += 1
     nodes = [replace(json.decode(kind, type=NodeKind), count=n) for kind, n in kinds.items()]
@@ -102,6 +108,13 @@ def job_state(job_id: str) -> str | None:
     except SlurmError:  # accounting is off
         accounted = ""
     return next(iter(accounted.split() or queued.split()), None)  # "CANCELLED by 1000"
+
+
+def accounting(job_ids: list[str], since: date | None = None) -> str:
+    """With `since`, also the attempts before a requeue."""
+    options = [f"--format={sacct.FIELDS}", f"--jobs={','.join(job_ids)}"]
+    earlier = ["--duplicates", f"--starttime={since}"] if since else []
+    return _ask("sacct", "--parsable2", "--noconvert", *options, *earlier)
 
 
 def cancel(job_ids: list[str]) -> None:

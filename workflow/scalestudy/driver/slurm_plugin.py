@@ -4,11 +4,13 @@ import logging
 import math
 import re
 import shlex
+from pathlib import Path
 from typing import Any
 
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import Request, Spec
 
+_LOGS = Path(".snakemake/slurm_logs/rule_measure")
 _COMMENT = re.compile(r"rule_measure_wildcards_(\S+)")
 
 
@@ -45,6 +47,16 @@ def resources(spec: Spec) -> dict[str, int | str | None]:
 def run_id_of(job_comment: str) -> str | None:
     match = _COMMENT.fullmatch(job_comment)
     return match[1] if match else None
+
+
+def log_of(run_id: str, job_id: str) -> Path:
+    return _LOGS / run_id / f"{job_id}.log"
+
+
+def last_job_of(run_id: str) -> str | None:
+    """The plugin keeps the log of a job that has failed."""
+    logs = [log for log in (_LOGS / run_id).glob("*.log") if log.stem.isdigit()]
+    return max(logs, key=lambda log: log.stat().st_mtime).stem if logs else None
 
 
 def adjust(settings: Any, *, has_accounting: bool) -> None:

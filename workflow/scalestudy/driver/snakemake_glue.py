@@ -3,13 +3,15 @@
 import contextlib
 import io
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
 from snakemake.cli import parse_args
+from snakemake.scheduling.job_scheduler import JobScheduler
 
-from scalestudy.driver import slurm, slurm_plugin, stages, summary
+from scalestudy.driver import resubmission, slurm, slurm_plugin, stages, summary
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.survey import Survey, take_survey
 from scalestudy.driver.wiring import PlannedWiring, Wiring
@@ -67,6 +69,18 @@ def _fail(message: str) -> NoReturn:
     raise SystemExit(message)
 
 
+def _restart_only_if(goes_again: Callable[[str], bool]) -> None:
+    """Snakemake's own `retries` would also repeat a crash, or a job that the user has cancelled."""
+    handle_error = JobScheduler._handle_error
+
+    def decide(scheduler: Any, job: Any, *arguments: Any, **options: Any) -> None:
+        if job.rule.name == "measure":
+            job.rule.restart_times = job.attempt if goes_again(job.wildcards.run) else 0
+        handle_error(scheduler, job, *arguments, **options)
+
+    JobScheduler._handle_error = decide
+
+
 class _Hooks:
     def __init__(self, workflow: Any, prepared: Prepared) -> None:
         self._workflow, self._survey = workflow, prepared.survey
@@ -86,18 +100,25 @@ class _Hooks:
         if site.can_measure and plan.jobs:
             store.write(store.SYSTEM, site.system)
         commit = git_commit(Path.cwd()) if self._run_ids else None
-        interrupted = {
-            state.run.run_id
-            for states in self._survey.states.values()
-            for state in states
-            if state.record
-        }
         for run_id in self._run_ids:
-            if run_id in interrupted:
-                store.set_aside(run_id)
             folder = store.RunFolder(run_id)
+            if run_id in self._survey.again and folder.record.exists():
+                store.set_aside(run_id)
             if not folder.record.exists():
-                store.write(folder.spec, replace(plan.jobs[run_id].spec, git_commit=commit))
+                store.write(folder.spec, replace(self._survey.job(run_id).spec, git_commit=commit))
+        _restart_only_if(self._give_more)
+
+    def _give_more(self, run_id: str) -> bool:
+        survey = self._survey
+        try:
+            larger = resubmission.after_failure(run_id, survey.plan.jobs, survey.site)
+        except (InputError, OSError) as error:  # the next invocation looks again
+            _say([f"{run_id}: {error}"])
+            return False
+        if larger:
+            survey.again[run_id] = larger
+            _say([f"{run_id} ran out, and goes again with {summary.limits(larger.spec.request)}"])
+        return larger is not None
 
     def succeed(self, _log: Any) -> None:
         survey, studies = self._look_again(), self._studies()
@@ -113,8 +134,7 @@ class _Hooks:
             slurm.cancel(stragglers)
             survey = self._look_again()
         if self._run_ids:
-            for name in self._studies():
-                stages.run_all(survey.plan.studies[name])
+            stages.run_all([survey.plan.studies[name] for name in self._studies()])
             _say(summary.closing_lines(survey, self._studies()))
 
     def _look_again(self) -> Survey:

@@ -10,7 +10,8 @@ from scalestudy.study import store
 from scalestudy.study.errors import InputError
 from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, StudyPlan
 
-INVENTORY = "driver.workfiles:update_inventory"
+INVENTORY = "driver.workfiles:close_runs"
+_BAND = "figures/forecast-band.csv"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Stage:
     inputs: list[str]  # in the study's folder
     outputs: list[str]  # a folder ends with /
     applies: Callable[[StudyPlan], object]
+    reads_overlays: bool = False  # the same inputs, of the studies in plot.overlay
 
 
 def _figures(*names: str) -> list[str]:
@@ -27,8 +29,21 @@ def _figures(*names: str) -> list[str]:
     return [f"figures/{name}.{kind}" for name in names for kind in FIGURE_FORMATS]
 
 
+def _pictures(*names: str) -> list[str]:
+    """Of figures whose data an analysis has written."""
+    return [path for path in _figures(*names) if not path.endswith(".csv")]
+
+
 def _has_scaling(scaling: str) -> Callable[[StudyPlan], bool]:
     return lambda study: study.scaling == scaling
+
+
+def _has_forecasts(study: StudyPlan) -> bool:
+    return study.scaling != "compare"
+
+
+def _is_run_here(study: StudyPlan) -> bool:
+    return not (study.table or study.profiles)
 
 
 def _has_profiles(study: StudyPlan) -> bool:
@@ -69,13 +84,42 @@ STAGES = [
     Stage(
         "analyse_scaling", "analysis.scaling:analyse", ["runs.csv"], ["scaling.csv"], lambda _: True
     ),
+    Stage(
+        "forecast",
+        "analysis.forecast.tables:write",
+        ["runs.csv", "scaling.csv"],
+        ["forecast.csv", "laws.csv", "decisions.csv", _BAND],
+        _has_forecasts,
+    ),
+    Stage(
+        "collect_usage",
+        "analysis.usage.tables:write",
+        [],
+        ["usage.csv", "attempts.csv", "figures/usage.csv", "figures/timeline.csv"],
+        _is_run_here,
+    ),
+    Stage(
+        "recommend",
+        "analysis.usage.requests:write",
+        ["attempts.csv"],
+        ["requests.csv"],
+        _is_run_here,
+    ),
+    Stage(
+        "draw_usage",
+        "report.usage:draw",
+        ["figures/usage.csv", "figures/timeline.csv"],
+        [*_pictures("usage", "timeline"), *_figures("requested")],
+        _is_run_here,
+    ),
     *(
         Stage(
             f"draw_{scaling}",
             "report.figures:draw",
-            ["scaling.csv"],
+            ["runs.csv", "scaling.csv", *[_BAND] * (scaling != "compare")],
             _figures(*names),
             _has_scaling(scaling),
+            reads_overlays=True,
         )
         for scaling, names in FIGURES.items()
     ),
@@ -139,9 +183,12 @@ def run(function: str, study: StudyPlan) -> None:
     pkgutil.resolve_name(f"scalestudy.{function}")(study)
 
 
-def run_all(study: StudyPlan) -> None:
-    for function in [INVENTORY, *(stage.function for stage in STAGES if stage.applies(study))]:
-        run(function, study)
+def run_all(studies: list[StudyPlan]) -> None:
+    for study in studies:
+        run(INVENTORY, study)
+    for stage in STAGES:
+        for study in filter(stage.applies, studies):
+            run(stage.function, study)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from scalestudy.driver.systems import Site
 from scalestudy.readers.runs import RunState
 from scalestudy.study import paths, store, sweep
 from scalestudy.study.outline import StudyPlan
-from scalestudy.study.records import FAILURES, INTERRUPTIONS
+from scalestudy.study.records import FAILURES, INTERRUPTIONS, Request
 from scalestudy.study.tables import MODELS_TABLE, PROFILES_TABLE, SCALING_TABLE, Row, Table
 
 _MOST_LINES = 8  # of one kind, for one study
@@ -31,6 +31,13 @@ def point_label(study: StudyPlan, state: RunState) -> str:
 
 def counts(states: list[RunState]) -> str:
     return ", ".join(f"{n} {status}" for status, n in Counter(s.status for s in states).items())
+
+
+def limits(request: Request) -> str:
+    memory = f"mem {request.mem_mib}M" if request.mem_mib else ""
+    return " and ".join(
+        filter(None, [memory, f"time {request.time_s:g}s" if request.time_s else ""])
+    )
 
 
 def closing_lines(survey: Survey, studies: list[str]) -> list[str]:

@@ -5,12 +5,14 @@ from functools import cache
 from pathlib import Path
 
 from scalestudy.driver import slurm, slurm_plugin
+from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.lost_runs import record_lost_runs
+from scalestudy.driver.resubmission import going_again
 from scalestudy.driver.systems import Site
 from scalestudy.readers.runs import RunState, read_run
 from scalestudy.study import digests
 from scalestudy.study.outline import StudyPlan
-from scalestudy.study.plan import Plan
+from scalestudy.study.plan import Job, Plan
 from scalestudy.study.records import INTERRUPTIONS
 
 
@@ -20,6 +22,10 @@ class Survey:
     site: Site
     states: dict[str, list[RunState]]  # by study
     in_queue: dict[str, str]  # run id: Slurm job id
+    again: dict[str, Job]  # the next attempts of runs that were interrupted, or may have more
+
+    def job(self, run_id: str) -> Job:
+        return self.again.get(run_id) or self.plan.jobs[run_id]
 
     @property
     def to_measure(self) -> list[str]:
@@ -28,8 +34,8 @@ class Survey:
             state.run.run_id
             for states in self.states.values()
             for state in states
-            if state.status in ("pending", *INTERRUPTIONS)
-        }
+            if state.status == "pending"
+        } | self.again.keys()
         return [i for i in self.plan.jobs if i in open_ids and i not in self.in_queue]
 
     def what_changed_since(self, state: RunState) -> list[str]:
@@ -48,8 +54,21 @@ def take_survey(plan: Plan, site: Site) -> Survey:
     jobs = slurm.live_jobs() if plan.jobs and site.slurm_is_reachable else []
     in_queue = {run_id: job for job, comment in jobs if (run_id := slurm_plugin.run_id_of(comment))}
     record_lost_runs(plan.jobs, site)
+    if plan.jobs and site.slurm_is_reachable:
+        keep_accounting(plan.jobs, wait=False)
     states = {name: _states(study) for name, study in plan.studies.items()}
-    return Survey(plan, site, states, in_queue)
+    ended = {
+        state.run.run_id: state.status
+        for own in states.values()
+        for state in own
+        if state.status in (*INTERRUPTIONS, "timeout", "out_of_memory")
+    }
+    again = {
+        run_id: job
+        for run_id in ended.keys() & plan.jobs.keys()
+        if (job := going_again(plan.jobs[run_id], ended[run_id]))
+    }
+    return Survey(plan, site, states, in_queue, again)
 
 
 def _states(study: StudyPlan) -> list[RunState]:

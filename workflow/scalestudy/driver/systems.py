@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from scalestudy.driver import slurm
 from scalestudy.measure import hardware
+from scalestudy.measure.gpus import visible_gpus
 from scalestudy.study import store
 from scalestudy.study.config import Config
 from scalestudy.study.errors import InputError
@@ -53,5 +54,5 @@ def _this_machine(most_cores: int | None) -> System:
     if sys.platform != "linux":
         raise InputError("measuring needs Linux; a cluster's results can be analysed anywhere")
     cores = len(hardware.own_cpus())
-    gpus = len(hardware.visible_gpus(os.environ))
+    gpus = len(visible_gpus(os.environ))
     return System(nodes=[NodeKind(cores=min(cores, most_cores or cores), gpus={"": gpus})])

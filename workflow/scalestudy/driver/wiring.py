@@ -50,6 +50,13 @@ class Wiring:
     def outline(self, wildcards: Any) -> str:
         return self.outlines[wildcards.study]
 
+    def overlay_inputs(self, stage: stages.Stage) -> Callable[[Any], list[str]]:
+        def inputs(wildcards: Any) -> list[str]:
+            others = self.studies[wildcards.study].overlays if stage.reads_overlays else []
+            return [str(other.file(name)) for other in others for name in stage.inputs]
+
+        return inputs
+
     def run_markers(self, wildcards: Any) -> list[str]:
         return [workfiles.RUN_MARKER.format(run=i) for i in self.open_runs[wildcards.study]]
 
@@ -73,7 +80,7 @@ class PlannedWiring(Wiring):
 
     def __init__(self, survey: Survey, cores: int) -> None:
         super().__init__()
-        self._jobs = survey.plan.jobs
+        self._jobs, self._again = survey.plan.jobs, survey.again
         self.studies = survey.plan.studies
         self.through_slurm = survey.site.system.cluster is not None
         # A local run claims all of Snakemake's cores, so that no other job starts beside it.
@@ -95,7 +102,7 @@ class PlannedWiring(Wiring):
                 Path(marker).unlink(missing_ok=True)
 
     def job(self, run_id: str) -> Job:
-        return self._jobs[run_id]
+        return self._again.get(run_id) or self._jobs[run_id]
 
     def priority(self, wildcards: Any) -> int:
         return self._priorities[wildcards.run]

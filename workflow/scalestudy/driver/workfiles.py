@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 import scalestudy
+from scalestudy.driver.accounting import keep_accounting
 from scalestudy.readers.profiles import pattern
 from scalestudy.study import digests, store
 from scalestudy.study.outline import StudyPlan
@@ -40,6 +41,12 @@ def update_inventory(study: StudyPlan) -> None:
         _write_with_time(path, digest)
 
 
+def close_runs(study: StudyPlan) -> None:
+    """Once they have all ended."""
+    keep_accounting([run.run_id for run in study.runs], wait=True)
+    update_inventory(study)
+
+
 def announce_open_runs(study: StudyPlan, run_ids: list[str]) -> None:
     """Snakemake makes a missing marker only when something newer asks for what lies behind it."""
     for run_id in run_ids:
@@ -64,6 +71,7 @@ def _what_the_tables_come_from(study: StudyPlan) -> Iterator[object]:
         folder = store.RunFolder(run.run_id)
         status = folder.record.stat() if folder.record.exists() else None
         yield (status.st_size, status.st_mtime_ns) if status else folder.claim.exists()
+        yield [own.accounting.exists() for own in (*store.earlier_attempts(run.run_id), folder)]
 
 
 @cache

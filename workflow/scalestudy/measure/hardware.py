@@ -1,16 +1,25 @@
-"""The CPUs and GPUs that this process can use."""
+"""The CPUs that this process can use."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 
 def own_cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0))
+
+
+def cpu_list(cpus: Iterable[int]) -> str:
+    """As the kernel writes it: 0-3,8."""
+    ranges: list[list[int]] = []
+    for cpu in sorted(cpus):
+        if ranges and ranges[-1][-1] == cpu - 1:
+            ranges[-1][1:] = [cpu]
+        else:
+            ranges.append([cpu])
+    return ",".join("-".join(map(str, ends)) for ends in ranges)
 
 
 def physical_core(cpu: int) -> str:
@@ -36,53 +45,3 @@ def cpu_model() -> str | None:
     with Path("/proc/cpuinfo").open() as lines:
         names = (re.match(r"model name\s*: (.+)", line) for line in lines)
         return next((name[1].strip() for name in names if name), None)
-
-
-@contextmanager
-def _nvml() -> Iterator[Any]:
-    """The initialised library, or None where there is no NVIDIA driver."""
-    import pynvml  # slow to import, and most runs have no GPU
-
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        yield None
-        return
-    try:
-        yield pynvml
-    finally:
-        pynvml.nvmlShutdown()
-
-
-def visible_gpus(environment: Mapping[str, str]) -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
-    listed = environment.get("CUDA_VISIBLE_DEVICES")
-    if listed is None:
-        with _nvml() as nvml:
-            return [str(index) for index in range(nvml.nvmlDeviceGetCount() if nvml else 0)]
-    gpus: list[str] = []
-    for name in map(str.strip, listed.split(",")):
-        # CUDA ignores the list from the first invalid entry on, such as -1 or NoDevFiles.
-        if not re.fullmatch(r"\d+|(GPU|MIG)-\S+", name) or name in gpus:
-            break
-        gpus.append(name)
-    return gpus
-
-
-def describe_gpus(gpus: list[str]) -> tuple[list[str | None], str | None]:
-    """Each one's model, and the driver's version."""
-    if not gpus:
-        return [], None
-    with _nvml() as nvml:
-        if nvml is None:
-            return [None for _ in gpus], None
-        return [_gpu_model(nvml, gpu) for gpu in gpus], nvml.nvmlSystemGetDriverVersion()
-
-
-def _gpu_model(nvml: Any, gpu: str) -> str | None:
-    try:
-        if gpu.isdigit():
-            return str(nvml.nvmlDeviceGetName(nvml.nvmlDeviceGetHandleByIndex(int(gpu))))
-        return str(nvml.nvmlDeviceGetName(nvml.nvmlDeviceGetHandleByUUID(gpu)))
-    except nvml.NVMLError:
-        return None

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from scalestudy.measure import hardware, processes
+from scalestudy.measure.gpus import open_devices, visible_gpus
+from scalestudy.measure.sampler import Sampler
 from scalestudy.study import store
 from scalestudy.study.records import Rank, Spec
 
@@ -47,10 +49,14 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
     if len(gpus) < (given := spec.shape.gpus_per_node):
         _say("refuse", rank, f"was given {given} GPUs on {node} and finds {len(gpus)}")
         return
-    gpu_models, gpu_driver = hardware.describe_gpus(gpus)
     released = threading.Thread(target=_clean_up_on_release, args=[control], daemon=True)
     # On NFS, closing the log is what shows it to the supervisor's node.
-    with run.rank_log(rank).open("wb") as log, os.fdopen(control, closefd=False) as line:
+    with (
+        run.rank_log(rank).open("wb") as log,
+        os.fdopen(control, closefd=False) as line,
+        open_devices(environment) as devices,
+    ):
+        gpu_models, gpu_driver = devices.models, devices.driver
         _say("ready", rank, f"{node} {host}")
         if not (message := line.readline()):
             return
@@ -58,7 +64,11 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
         if orders["cpus"]:
             os.sched_setaffinity(0, orders["cpus"])
         environment |= {name: spec.env.get(name, text) for name, text in orders["env"].items()}
-        start_s, end_s, exit_code = _time(spec.command, environment, log, released)
+        # A node's ranks all see its GPUs, so the first samples them.
+        sampled = devices if gpus and local_rank == 0 else None
+        sampler = Sampler(run.rank_samples(rank), run.gpu_samples(rank), sampled)
+        start_s, end_s, exit_code = _time(spec.command, environment, log, released, sampler)
+        use = sampler.stop(end_s)
 
     cpus = hardware.own_cpus()
     report = Rank(
@@ -76,6 +86,7 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
         end_s=end_s,
         exit_code=exit_code,
         left_processes=len(processes.living_descendants()),
+        use=use,
     )
     store.write(run.rank_report(rank), report)
     _say("done", rank, str(exit_code))
@@ -83,7 +94,11 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
 
 
 def _time(
-    command: str, environment: dict[str, str], log: BinaryIO, released: threading.Thread
+    command: str,
+    environment: dict[str, str],
+    log: BinaryIO,
+    released: threading.Thread,
+    sampler: Sampler,
 ) -> tuple[float, float, int]:
     stopped = threading.Event()
 
@@ -103,6 +118,7 @@ def _time(
         process_group=0,
     )
     released.start()
+    sampler.start(start_s)
     exit_code = program.wait()
     end_s = time.monotonic()
     # A program that saves a checkpoint on SIGTERM and exits with 0 has still not done its work.
@@ -130,7 +146,7 @@ def _who_am_i(given: str) -> tuple[int, int]:
 def _environment(spec: Spec, rank: int, local_rank: int) -> tuple[dict[str, str], list[str]]:
     environment, shape = dict(os.environ), spec.shape
     # An exclusive job, or a local run, can see more GPUs than its point asks for.
-    gpus = hardware.visible_gpus(environment)[: shape.gpus_per_node] if shape.gpus else []
+    gpus = visible_gpus(environment)[: shape.gpus_per_node] if shape.gpus else []
     environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
     if gpus:
         environment.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # as NVML and Slurm count

@@ -16,7 +16,7 @@ from scalestudy.measure.agents import Agents
 from scalestudy.measure.failure import RunFailedError, slurm_killed_it_for_memory
 from scalestudy.measure.launchers import launcher_for
 from scalestudy.measure.shell_setup import adopt_setup
-from scalestudy.study import metric, reports, store
+from scalestudy.study import growth, metric, reports, store
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import PROFILED, Claim, Rank, Record, Spec
 from scalestudy.study.sources import digest_of_sources
@@ -36,7 +36,7 @@ _THREAD_VARIABLES = (
 
 
 def measure(run_id: str) -> bool:
-    """False if interrupted. A run that fails and is recorded is work done: the others go on."""
+    """False if it should go again. Any other failure, once recorded, is work done."""
     folder = Path.cwd()
     run = store.RunFolder(run_id, folder)
     spec = store.read(run.spec, Spec)
@@ -57,7 +57,16 @@ def measure(run_id: str) -> bool:
     run.claim.unlink(missing_ok=True)
     if record.cause:
         print(f"{run_id}: {record.status}: {record.cause}", file=sys.stderr)
-    return record.status != "cancelled"
+    return record.status != "cancelled" and not _may_get_more(record, spec)
+
+
+def _may_get_more(record: Record, spec: Spec) -> bool:
+    # Under cgroups the kernel kills the program alone, and only Slurm's accounting says why.
+    was_killed = record.status == "failed" and any(
+        rank.exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL) for rank in record.ranks
+    )
+    status = "out_of_memory" if was_killed else record.status
+    return growth.next_request(spec.request, spec.request, status) is not None
 
 
 def _claim(spec: Spec, run: store.RunFolder) -> Claim:
@@ -68,11 +77,8 @@ def _claim(spec: Spec, run: store.RunFolder) -> Claim:
         slurm_job_id=os.environ.get("SLURM_JOB_ID") if spec.cluster else None,
     )
     store.write(run.claim, claim)
-    for path in (
-        run.logs,
-        run.rank_reports,
-        run.profiles,
-    ):  # a requeued job finds its first attempt's
+    # A requeued job finds its first attempt's.
+    for path in (run.logs, run.rank_reports, run.profiles, run.samples):
         shutil.rmtree(path, ignore_errors=True)
         path.mkdir(exist_ok=True)
     return claim
@@ -168,7 +174,7 @@ def _with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
         return replace(record, status="skipped", cause=reason)
     if record.status != "ok":
         if spec.cluster and slurm_killed_it_for_memory(run.launcher_log):
-            cause = "exceeded the job's memory; raise resources.mem"
+            cause = "exceeded the job's memory; raise resources.mem, or set max_mem"
             return replace(record, status="out_of_memory", cause=cause)
         return record
     if len(ranks) < spec.rank_count:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from scalestudy.readers.samples import read_accounting
 from scalestudy.study import metric, reports, store
 from scalestudy.study.outline import PlannedRun
 from scalestudy.study.records import Metric, Record, Shape, Spec, Status
@@ -27,6 +28,13 @@ class RunState:
         return self.record is not None and self.record.status == "ok"
 
 
+def ending_of(record: Record, folder: store.RunFolder) -> tuple[Status, str | None]:
+    """A run sees only that its program was killed; Slurm's accounting knows why."""
+    if record.status == "failed" and (job := read_accounting(folder)) and job.out_of_memory:
+        return "out_of_memory", f"Slurm job {job.job_id} exceeded its memory: {record.cause}"
+    return record.status, record.cause
+
+
 def read_run(run: PlannedRun, wanted: Metric) -> RunState:
     folder = store.RunFolder(run.run_id)
     if run.is_excluded or not folder.record.exists():
@@ -36,7 +44,7 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
     try:
         record = store.read(folder.record, Record)
         if record.wall_time_s is None:
-            return RunState(run, record.status, record.cause, record=record)
+            return RunState(run, *ending_of(record, folder), record=record)
         spec = store.read(folder.spec, Spec)
     except (store.DamagedFileError, FileNotFoundError) as error:
         return RunState(run, "failed", str(error))

@@ -1,206 +1,281 @@
-"""The speedup, efficiency and metric figures of a study, from its scaling.csv."""
+"""The speedup, efficiency and metric figures of a study, from its scaling.csv and forecast."""
 
-import itertools
 import math
+import textwrap
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
 
-from scalestudy.report import style
+from scalestudy.report import axis, labels, style
 from scalestudy.study.outline import FIGURES, StudyPlan
-from scalestudy.study.tables import SCALING_TABLE, Row, Table
-
-Series = dict[tuple[str, ...], list[Row]]
-Entry = tuple[Any, str]  # of the legend: what was drawn, and its label
+from scalestudy.study.tables import FORECAST_TABLE, RUNS_TABLE, SCALING_TABLE, Row, Table
 
 _COLUMN = {"speedup": "speedup", "efficiency": "efficiency", "metric": "value"}
-_MOST_TICKS = 10
+_MOST_BANDS = 4  # more would hide each other
+_MOST_BASELINES = 6
+_RING: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 9,
+    "markerfacecolor": "none",
+    "color": "0.1",
+    "linestyle": "none",
+}
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A series, of the study or of one laid over it."""
+
+    study: StudyPlan
+    label: str
+    rows: list[Row]
+    forecast: list[Row]
+
+    def xs(self, rows: list[Row]) -> list[float]:
+        return [float(row.parameters[self.study.scale]) for row in rows]
 
 
 def draw(study: StudyPlan) -> None:
-    rows = SCALING_TABLE.read(study.scaling_csv, study.parameters)
+    series = [own for one in (study, *study.overlays) for own in _read(one, study)]
+    absent = _about_absent_points(study)
     for name in FIGURES[study.scaling]:
         column = _COLUMN[name]
+        # Another unit has no place on the metric's axis.
+        shown = [s for s in series if name != "metric" or _is_same_metric(s.study, study)]
         with style.paper_style():
-            style.save(make_figure(study, rows, name), study.figure(name, "csv").with_suffix(""))
+            figure = make_figure(study, shown, name, absent)
+            style.save(figure, study.figure(name, "csv").with_suffix(""))
         context = ("unit",) if name == "metric" else ("ideal", "baseline", "baseline_value", "unit")
-        drawn = Table(("repetitions", column, f"{column}_low", f"{column}_high", *context))
-        drawn.write(study.figure(name, "csv"), study.parameters, rows)
+        whose = ("study",) if study.overlays else ()
+        table = Table(("repetitions", column, f"{column}_low", f"{column}_high", *context), whose)
+        parameters = dict.fromkeys(n for own in (study, *study.overlays) for n in own.parameters)
+        rows = [
+            Row(r.parameters, {**r.cells, "study": s.study.name}) for s in shown for r in s.rows
+        ]
+        table.write(study.figure(name, "csv"), list(parameters), rows)
 
 
-def make_figure(study: StudyPlan, rows: list[Row], name: str) -> Figure:
-    figure = Figure(figsize=style.SIZE_INCHES, layout="constrained")
-    axes = figure.subplots()
-    axes.set(xlabel=study.x_label, ylabel=_y_label(study, name), title=study.title or "")
-    if not rows:
-        axes.text(0.5, 0.5, "No point has been measured", ha="center", transform=axes.transAxes)
-        axes.set(xticks=[], yticks=[])
+def _is_same_metric(one: StudyPlan, other: StudyPlan) -> bool:
+    return (one.metric.kind, one.metric.unit) == (other.metric.kind, other.metric.unit)
+
+
+def _read(study: StudyPlan, host: StudyPlan) -> list[Drawn]:
+    bands = {}
+    if study.scaling != "compare":
+        band = FORECAST_TABLE.read(study.file("figures/forecast-band.csv"), study.parameters)
+        bands = labels.series_of(study, band)
+    prefix = host.shown(study.name) if host.overlays else ""
+    return [
+        Drawn(
+            study,
+            ": ".join(filter(None, [prefix, labels.series_label(study, key)])),
+            rows,
+            bands.get(key, []),
+        )
+        for key, rows in labels.series_of(
+            study, SCALING_TABLE.read(study.scaling_csv, study.parameters)
+        ).items()
+    ]
+
+
+def _about_absent_points(study: StudyPlan) -> str:
+    """A reader takes a curve for all that was tried, unless told."""
+    points = defaultdict(list)
+    for run in RUNS_TABLE.read(study.runs_csv, study.parameters):
+        is_excluded = (run.cells["cause"] or "").startswith("excluded:")
+        points[labels.swept(study, run)].append("excluded" if is_excluded else run.cells["status"])
+    absent = defaultdict(list)
+    for label, statuses in points.items():
+        if "ok" not in statuses:
+            absent[statuses[0].replace("_", " ").capitalize()].append(label)
+    return "\n".join(
+        f"{status}: {'; '.join(own) if len('; '.join(own)) < 45 else _points(len(own))}"
+        for status, own in absent.items()
+    )
+
+
+def _points(count: int) -> str:
+    return f"{count} point{'s' * (count > 1)}"
+
+
+def make_figure(study: StudyPlan, series: list[Drawn], name: str, absent: str = "") -> Figure:
+    figure, grid = style.panels(study, 1 if series else 0, "No point has been measured")
+    if not series:
         return figure
-    series = series_of(study, rows)
-    if study.scaling == "compare":
-        entries = bars(axes, study, series, _COLUMN[name])
-    else:
-        entries = _curves(axes, study, series, name)
-    add_legend(figure, entries, rows, _COLUMN[name])
+    axes, column = grid[0], _COLUMN[name]
+    axes.set(
+        xlabel=textwrap.fill(study.x_label, 45),
+        ylabel=textwrap.fill(_y_label(study, series, name), 32),
+    )
+    drawn = (
+        bars(axes, series, column) if study.scaling == "compare" else _curves(axes, series, name)
+    )
+    entries = legend_entries(study, series, drawn, column) | _key(series, name, study)
+    rows = [row for own in series for row in own.rows]
+    style.legend_below(figure, entries, f"{about_error_bars(rows, column)}\n{absent}")
     return figure
 
 
-def series_of(study: StudyPlan, rows: list[Row]) -> Series:
-    series: Series = defaultdict(list)
-    for row in rows:
-        series[study.series_of(row.parameters)].append(row)
-    return series
-
-
-def add_legend(figure: Figure, entries: list[Entry], rows: list[Row], column: str) -> None:
-    labelled = [entry for entry in entries if entry[1]]
-    drawn, labels = [entry[0] for entry in labelled], [entry[1] for entry in labelled]
-    style.legend_below(figure, drawn, labels, _about_error_bars(rows, column))
-
-
-def _y_label(study: StudyPlan, name: str) -> str:
+def _y_label(study: StudyPlan, series: list[Drawn], name: str) -> str:
     if name == "metric":
-        return f"{study.metric.kind.capitalize()} ({study.metric.unit})"
-    if study.scaling == "compare":
-        return "Speedup"
+        return study.plot.y_label or f"{study.metric.kind.capitalize()} ({study.metric.unit})"
+    if study.scaling == "compare" or any(own.study.scaling != study.scaling for own in series):
+        return name.capitalize()
     return f"{name.capitalize()} ({study.scaling} scaling)"
 
 
-def _about_error_bars(rows: list[Row], column: str) -> str:
+def about_error_bars(rows: list[Row], column: str) -> str:
     counts = sorted({int(row.cells["repetitions"]) for row in rows})
     runs = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     runs += " run a point" if counts == [1] else " runs a point"
     if any(row.cells[f"{column}_low"] for row in rows):
         return f"Error bars: 95% intervals, {runs}"
-    return f"No intervals: {runs}"
+    return f"No error bars: {runs}"
 
 
-def series_label(study: StudyPlan, key: tuple[str, ...]) -> str:
-    # A word explains itself; a number needs its parameter's name.
-    parts = [
-        value
-        if value[:1].isalpha() and value not in ("true", "false")
-        else f"{parameter} = {value}"
-        for parameter, value in zip(study.series, key, strict=True)
-    ]
-    return ", ".join(parts)
-
-
-def _label(study: StudyPlan, key: tuple[str, ...], rows: list[Row], column: str) -> str:
-    if column == "value":
-        return series_label(study, key)
-    cells = rows[0].cells
-    if cells["baseline"] is None:
-        return (
-            f"{series_label(study, key) or study.name} (no speedup: its baseline was not measured)"
-        )
-    value = f"{style.number(float(cells['baseline_value']))} {cells['unit']}"
-    baseline = f"{value} at {study.x_label} = {cells['baseline']}"
-    return f"{series_label(study, key) or study.name} (baseline: {baseline})"
-
-
-def _values(rows: list[Row], column: str) -> tuple[list[float], list[list[float]]]:
-    """Heights, and the lengths of the error bars below and above them."""
-    middle, low, high = (
-        [float(row.cells.get(column + suffix) or "nan") for row in rows]
-        for suffix in ("", "_low", "_high")
+def legend_entries(
+    study: StudyPlan, series: list[Drawn], drawn: list[Any], column: str
+) -> dict[str, Any]:
+    entries = {}
+    # Where series differ in their baseline's size, each must say its own.
+    is_brief = (
+        len(series) > _MOST_BASELINES and len({s.rows[0].cells["baseline"] for s in series}) == 1
     )
+    for own, handle in zip(series, drawn, strict=True):
+        cells, label = own.rows[0].cells, own.label
+        if column != "value" and cells["baseline"] is None:
+            label = (
+                f"{label or study.shown(study.name)} (no speedup: its baseline was not measured)"
+            )
+        elif column != "value" and not is_brief:
+            value = f"{labels.number(float(cells['baseline_value']))} {cells['unit']}"
+            baseline = f"{value} at {own.study.shown(cells['baseline'])}"
+            label = f"{label or study.shown(study.name)} (baseline: {baseline})"
+        while label in entries:  # two that `labels` has given one name
+            label += "\N{NO-BREAK SPACE}"
+        if label:
+            entries[label] = handle
+    return entries
+
+
+def _key(series: list[Drawn], name: str, study: StudyPlan) -> dict[str, Any]:
+    """What the other marks mean."""
+    if study.scaling == "compare":
+        return {}
+    rows, key = [row for own in series for row in own.rows], dict[str, Any]()
+    if name != "metric":
+        key["Ideal linear scaling"] = Line2D([], [], **style.IDEAL_LINE)
+    if forecasts := sum(bool(own.forecast) for own in series):
+        line = Line2D([], [], color="0.35", linestyle=":")
+        if forecasts > _MOST_BANDS:
+            key["Forecast"] = line
+        else:
+            key["Forecast, 90% interval"] = (Patch(color="0.35", alpha=0.18, linewidth=0), line)
+    if any(row.cells["oversubscribed"] for row in rows):
+        key["Oversubscribed"] = Line2D([], [], **_RING)
+        key["Oversubscribed"].set_markersize(4)
+    if any(row.cells["suspect"] for row in rows):
+        key["Suspect point"] = Line2D([], [], **_RING)
+    return key
+
+
+def values(rows: list[Row], column: str) -> tuple[list[float], list[list[float]]]:
+    """Heights, and the lengths of the error bars below and above them."""
+    middle, low, high = _with_ends(rows, column)
     below = [abs(m - end) for m, end in zip(middle, low, strict=True)]
     above = [abs(end - m) for m, end in zip(middle, high, strict=True)]
     return middle, [below, above]
 
 
-def _curves(axes: Axes, study: StudyPlan, series: Series, name: str) -> list[Entry]:
-    entries: list[Entry] = []
-    drawn: list[float] = []
-    positions = {
-        key: [float(r.parameters[study.scale]) for r in rows] for key, rows in series.items()
-    }
-    for index, (key, rows) in enumerate(series.items()):
-        heights, errors = _values(rows, _COLUMN[name])
-        look = style.curve(index)
+def _with_ends(rows: list[Row], column: str) -> list[list[float]]:
+    return [
+        [float(row.cells.get(column + suffix) or "nan") for row in rows]
+        for suffix in ("", "_low", "_high")
+    ]
+
+
+def _curves(axes: Axes, series: list[Drawn], name: str) -> list[Any]:
+    column, handles, drawn = _COLUMN[name], [], []
+    has_bands = sum(bool(own.forecast) for own in series) <= _MOST_BANDS
+    for index, own in enumerate(series):
+        heights, errors = values(own.rows, column)
+        look, xs = style.curve(index), own.xs(own.rows)
         drawn += heights
-        curve = axes.errorbar(positions[key], heights, errors, capsize=2.5, elinewidth=0.9, **look)
-        entries.append((curve.lines[0], _label(study, key, rows, _COLUMN[name])))
-    xs = sorted(set(itertools.chain(*positions.values())))
+        handles.append(
+            axes.errorbar(xs, heights, errors, capsize=2, elinewidth=0.8, **look).lines[0]
+        )
+        for x, height, row in zip(xs, heights, own.rows, strict=True):
+            if row.cells["oversubscribed"]:
+                axes.plot(x, height, markerfacecolor="white", zorder=3, **look)
+            if row.cells["suspect"]:
+                axes.plot(x, height, **_RING)
+        if own.forecast:
+            middle, low, high = _with_ends(own.forecast, column)
+            axes.plot(own.xs(own.forecast), middle, ":", color=look["color"])
+            drawn += middle
+            if has_bands:
+                shade: dict[str, Any] = {"color": look["color"], "alpha": 0.18, "linewidth": 0}
+                axes.fill_between(own.xs(own.forecast), low, high, **shade)
+    ticks = {x for own in series for x in own.xs(own.rows)}
+    if onward := {x for own in series if own.forecast for x in own.study.predict if x > max(ticks)}:
+        axes.axvline(max(ticks), color="0.6", linewidth=0.6, zorder=0.9)
+    xs = sorted(ticks | onward)
     if name == "speedup":
-        baselines = sorted({own[0] for own in positions.values()})
+        baselines = sorted({own.xs(own.rows)[0] for own in series})
         for baseline in baselines:
-            ends = [baseline, xs[-1]]
-            (ideal,) = axes.plot(ends, [end / baseline for end in ends], **style.IDEAL_LINE)
-        entries.append((ideal, "Ideal linear scaling"))
+            axes.plot([baseline, xs[-1]], [1, xs[-1] / baseline], **style.IDEAL_LINE)
         drawn += [1, xs[-1] / baselines[0]]
     elif name == "efficiency":
-        entries.append((axes.axhline(1, **style.IDEAL_LINE), "Ideal linear scaling"))
+        axes.axhline(1, **style.IDEAL_LINE)
         drawn.append(1)
     # An interval from two noisy runs can span decades, and would flatten the curves.
     limits = axes.dataLim
     limits.intervaly = (max(limits.ymin, min(drawn) / 2), min(limits.ymax, max(drawn) * 2))
     _scale_axes(axes, xs, name)
-    return entries
-
-
-def scale_x(axes: Axes, xs: list[float], most_ticks: int = _MOST_TICKS) -> bool:
-    """Whether it became logarithmic."""
-    steps = [later - earlier for earlier, later in itertools.pairwise(xs)]
-    geometric = len(xs) > 2 and xs[-1] >= 4 * xs[0] and steps[-1] >= 2 * steps[0]
-    if geometric:
-        axes.set_xscale("log", base=2)
-    style.plain_ticks(axes.xaxis, _spaced(xs, geometric, most_ticks))
-    return geometric
+    return handles
 
 
 def _scale_axes(axes: Axes, xs: list[float], name: str) -> None:
-    if scale_x(axes, xs) and name != "efficiency":
+    if not axis.scale_x(axes, xs) or name == "efficiency":
+        axis.from_zero(axes)
+    elif name == "metric":
+        axis.decimal_log_y(axes)
+    else:
         # Logarithmic like x, so that linear scaling is a straight line.
         axes.set_yscale("log", base=2)
         low, high = axes.get_ylim()
         if high < 4 * low:
             axes.set_ylim(2 ** math.floor(math.log2(low)), 2 ** math.ceil(math.log2(high)))
-        if name == "metric":
-            subs = (1, 2, 5) if high < 1000 * low else (1,)
-            axes.yaxis.set_major_locator(
-                LogLocator(subs=subs if high > 8 * low else (1, 1.5, 2, 3, 5, 7))
-            )
-    else:
-        axes.set_ylim(0, axes.dataLim.ymax * 1.08)
-    style.plain_ticks(axes.yaxis)
+        axis.plain_ticks(axes.yaxis)
     if name == "efficiency":
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _spaced(xs: list[float], geometric: bool, most_ticks: int) -> list[float]:
-    """The measured positions, less those whose labels would touch."""
-    place = math.log2 if geometric else float
-    longest = max(len(style.number(x)) for x in xs)
-    gap = (place(xs[-1]) - place(xs[0])) * max(1 / 1.5, longest / 4.8) / most_ticks
-    kept = xs[:1]
-    for x in xs[1:]:
-        if place(x) - place(kept[-1]) >= gap:
-            kept.append(x)
-    return kept
-
-
-def bars(axes: Axes, study: StudyPlan, series: Series, column: str) -> list[Entry]:
-    entries: list[Entry] = []
-    fullest_first = sorted(series.values(), key=len, reverse=True)
-    groups = list(dict.fromkeys(r.parameters[study.scale] for rows in fullest_first for r in rows))
-    width = 0.7 / len(series)
-    for index, (key, rows) in enumerate(series.items()):
+def bars(axes: Axes, series: list[Drawn], column: str) -> list[Any]:
+    handles = []
+    fullest_first = sorted(series, key=lambda own: -len(own.rows))
+    groups = list(dict.fromkeys(r.parameters[s.study.scale] for s in fullest_first for r in s.rows))
+    width = 0.75 / len(series)
+    for index, own in enumerate(series):
         shift = (index - (len(series) - 1) / 2) * width
-        xs = [groups.index(row.parameters[study.scale]) + shift for row in rows]
-        heights, errors = _values(rows, column)
-        drawn = axes.bar(xs, heights, width, color=style.colour(index))
-        axes.errorbar(xs, heights, errors, fmt="none", ecolor="0.15", capsize=2.5, elinewidth=0.9)
-        entries.append((drawn, _label(study, key, rows, column)))
+        xs = [groups.index(row.parameters[own.study.scale]) + shift for row in own.rows]
+        heights, errors = values(own.rows, column)
+        handles.append(axes.bar(xs, heights, width, **style.bar(index)))
+        caps = min(2.5, 12 / len(series))
+        axes.errorbar(xs, heights, errors, fmt="none", ecolor="0.15", capsize=caps, elinewidth=0.8)
     if column == "speedup":
         axes.axhline(1, **style.IDEAL_LINE)
-    crowded = max(map(len, groups)) * len(groups) > 45
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
-    axes.set_xticks(range(len(groups)), groups, **slant)
-    axes.grid(visible=False, axis="x")
-    style.plain_ticks(axes.yaxis)
-    return entries
+    axis.name_points(axes, list(map(series[0].study.shown, groups)))
+    axis.plain_ticks(axes.yaxis)
+    return handles
+
+
+def series_in(study: StudyPlan, rows: list[Row]) -> list[Drawn]:
+    by_key = labels.series_of(study, rows)
+    return [Drawn(study, labels.series_label(study, key), own, []) for key, own in by_key.items()]

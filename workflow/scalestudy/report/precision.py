@@ -20,17 +20,16 @@ def draw(study: StudyPlan) -> None:
 
 def make_figure(study: StudyPlan, rows: list[Row]) -> Figure:
     if not rows:
-        return figures.make_figure(study, rows, "speedup")
-    figure = Figure(figsize=style.WIDE_INCHES, layout="constrained")
-    speed, loss = figure.subplots(1, 2)
-    series = figures.series_of(study, rows)
+        return figures.make_figure(study, [], "speedup")
+    figure, (speed, loss) = style.panels(study, 2)
+    series = figures.series_in(study, rows)
     baseline = next(filter(None, (row.cells["baseline"] for row in rows)), "the baseline")
     speed.set(xlabel=study.x_label, ylabel=f"Speedup over {baseline}")
     loss.set(xlabel=study.x_label, ylabel=f"Final loss against {baseline}")
-    bars = figures.bars(speed, study, series, "speedup")
-    changes = figures.bars(loss, study, series, "loss_change")
-    for (drawn, _), own in zip(changes, series.values(), strict=True):
-        for bar, row in zip(drawn, own, strict=True):
+    bars = figures.bars(speed, series, "speedup")
+    changes = figures.bars(loss, series, "loss_change")
+    for drawn, own in zip(changes, series, strict=True):
+        for bar, row in zip(drawn, own.rows, strict=True):
             if math.isnan(bar.get_height()):
                 why = " diverged" if row.cells["final_loss"] == "nan" else " unknown"
                 loss.text(bar.get_center()[0], 0, why, rotation=90, ha="center", va="bottom")
@@ -39,7 +38,6 @@ def make_figure(study: StudyPlan, rows: list[Row]) -> Figure:
     loss.set(xlim=speed.get_xlim(), ylim=(min(low, -0.01), max(high, 0.01)))
     loss.axhline(0, **style.IDEAL_LINE)
     loss.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y * 100:+.3g}%" if y else "0"))
-    if study.title:
-        figure.suptitle(study.title)
-    figures.add_legend(figure, bars, rows, "speedup")
+    entries = figures.legend_entries(study, series, bars, "speedup")
+    style.legend_below(figure, entries, figures.about_error_bars(rows, "speedup"))
     return figure

@@ -1,6 +1,5 @@
 """The figures of a study's profiles: time by region, the top regions' models, and the factors."""
 
-import math
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from scalestudy.report import figures, style
+from scalestudy.report import axis, labels, style
 from scalestudy.study import formulas, paths
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.tables import BREAKDOWN_TABLE, MODELS_TABLE, REGIONS_TABLE, Row, Table
@@ -59,40 +58,20 @@ def _is_of(region: Row, model: Row) -> bool:
 
 
 def _save(study: StudyPlan, name: str, figure: Figure, table: Table, rows: list[Row]) -> None:
-    if study.title:
-        figure.suptitle(study.title)
     style.save(figure, study.figure(name, "csv").with_suffix(""))
     table.write(study.figure(name, "csv"), study.parameters, rows)
-
-
-def _panels(count: int, absence: str, **sharing: Any) -> tuple[Figure, list[Axes]]:
-    columns = min(max(count, 1), 2 if count == 4 else 3)
-    lines = max(math.ceil(count / columns), 1)
-    size = style.SIZE_INCHES if count < 2 else (style.WIDE_INCHES[0], 0.4 + 2.2 * lines)
-    figure = Figure(figsize=size, layout="constrained")
-    panels = list(figure.subplots(lines, columns, squeeze=False, **sharing).flat)
-    for spare in panels[count:]:
-        spare.set_axis_off()
-    if not count:
-        figure.text(0.5, 0.5, absence, ha="center")
-    return figure, panels[:count]
-
-
-def _legend(figure: Figure, entries: Mapping[str, Any], title: str = "", columns: int = 1) -> None:
-    if entries:
-        style.legend_below(figure, list(entries.values()), list(entries), title, columns)
 
 
 def short_names(chosen: Iterable[str], width: int = 44) -> dict[str, str]:
     """Each region's own name, after as many of its ancestors' as tell it from the others."""
     names = {path: [_cut(name, width) for name in paths.split(path)] for path in chosen}
-    labels = {}
+    short = {}
     for number, (path, own) in enumerate(names.items(), start=1):
         twins = [other for key, other in names.items() if key != path and other[-1] == own[-1]]
         apart = [name for name in own[:-1] if all(name not in twin for twin in twins)]
         telling = f" in {apart[-1]}" if apart else f" ({number})"
-        labels[path] = own[-1] + (telling if twins else "")
-    return labels
+        short[path] = own[-1] + (telling if twins else "")
+    return short
 
 
 def _cut(name: str, width: int) -> str:
@@ -102,8 +81,8 @@ def _cut(name: str, width: int) -> str:
 
 def _by_series(study: StudyPlan, rows: list[Row]) -> tuple[list[tuple[str, list[Row]]], str]:
     """As many as get a panel, and what to say of the rest."""
-    series = figures.series_of(study, rows)
-    shown = [(figures.series_label(study, key), own) for key, own in series.items()][:_MOST_PANELS]
+    series = labels.series_of(study, rows)
+    shown = [(labels.series_label(study, key), own) for key, own in series.items()][:_MOST_PANELS]
     return shown, f"The first {len(shown)} of {len(series)} series" * (len(shown) < len(series))
 
 
@@ -128,15 +107,10 @@ def _stacked_rows(study: StudyPlan, regions: list[Row]) -> list[Row]:
     return rows
 
 
-def _name_points(axes: Axes, points: list[str]) -> None:
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if len("".join(points)) > 24 else {}
-    axes.set_xticks(range(len(points)), points, **slant)
-
-
 def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
     series, left_out = _by_series(study, rows)
-    figure, panels = _panels(len(series), "No profile was read", sharey=True)
-    labels = short_names(dict.fromkeys(r.cells["path"] for r in rows if r.cells["path"]))
+    figure, panels = style.panels(study, len(series), "No profile was read", sharey=True)
+    names = short_names(dict.fromkeys(r.cells["path"] for r in rows if r.cells["path"]))
     entries = {}
     for axes, (title, own) in zip(panels, series, strict=True):
         points = list(dict.fromkeys(row.parameters[study.scale] for row in own))
@@ -144,25 +118,28 @@ def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
         for index, path in enumerate(dict.fromkeys(row.cells["path"] for row in own)):
             times = [row.cells["mean_time_s"] for row in own if row.cells["path"] == path]
             # The palette's eighth colour is grey, which is kept for the rest.
-            colour = style.colour(index + (index >= 7)) if path else "0.85"
-            drawn = axes.bar(range(len(points)), times, 0.7, floor, color=colour, linewidth=0.4)
+            look = style.bar(index + (index >= 7)) if path else {"color": "0.85", "linewidth": 0.4}
+            drawn = axes.bar(range(len(points)), times, 0.7, floor, **look)
             if path or max(times) > 1e-9 * floor.max():
-                entries[labels.get(path, "All other regions")] = drawn
+                entries[names.get(path, "All other regions")] = drawn
             floor = floor + times
-        axes.set(title=title, xlabel=study.x_label)
-        _name_points(axes, points)
+        axes.set(title=textwrap.fill(title, 34), xlabel=study.x_label)
+        axis.name_points(axes, list(map(study.shown, points)))
         axes.use_sticky_edges = False
         axes.grid(visible=False, axis="x")
-        style.plain_ticks(axes.yaxis)
+        axis.plain_ticks(axes.yaxis)
     if panels:
-        panels[0].set(ylabel="Exclusive time (s), mean of ranks", ylim=(0, None))
-    _legend(figure, dict(reversed(entries.items())), left_out, 1 + (len(panels) > 1))
+        panels[0].set_ylim(0, None)
+    style.label_left(panels, "Exclusive time (s), mean of ranks")
+    style.legend_below(figure, dict(reversed(entries.items())), left_out)
     return figure
 
 
 def _breakdown(study: StudyPlan, rows: list[Row]) -> Figure:
     series, left_out = _by_series(study, [row for row in rows if row.cells["load_balance"]])
-    figure, panels = _panels(len(series), "No profile tells the ranks apart", sharey=True)
+    figure, panels = style.panels(
+        study, len(series), "No profile tells the ranks apart", sharey=True
+    )
     entries, highest = {}, 1.0
     for axes, (title, own) in zip(panels, series, strict=True):
         points = [row.parameters[study.scale] for row in own]
@@ -178,23 +155,24 @@ def _breakdown(study: StudyPlan, rows: list[Row]) -> Figure:
                 entries[label] = axes.plot(xs, heights, **look)[0]
                 highest = max(highest, *heights)
         if study.scaling != "compare":
-            figures.scale_x(axes, xs)
+            axis.scale_x(axes, xs)
         else:
-            _name_points(axes, points)
+            axis.name_points(axes, list(map(study.shown, points)))
         axes.axhline(1, **style.IDEAL_LINE)
-        axes.set(title=title, xlabel=study.x_label)
+        axes.set(title=textwrap.fill(title, 34), xlabel=study.x_label)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if panels:
-        panels[0].set(ylabel="Efficiency", ylim=(0, 1.08 * highest))
-    _legend(figure, entries, left_out, 2)
+        panels[0].set_ylim(0, 1.08 * highest)
+    style.label_left(panels, "Efficiency")
+    style.legend_below(figure, entries, left_out)
     return figure
 
 
 def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
-    figure, panels = _panels(len(top), "No profile was read")
-    order, entries = list(figures.series_of(study, rows)), {}
+    figure, panels = style.panels(study, len(top), "No profile was read")
+    order, entries = list(labels.series_of(study, rows)), {}
     for axes, (path, name) in zip(panels, short_names(top, 30).items(), strict=True):
-        series = figures.series_of(study, [row for row in rows if row.cells["path"] == path])
+        series = labels.series_of(study, [row for row in rows if row.cells["path"] == path])
         reach: set[float] = set()
         for key, own in series.items():
             cells, look = own[0].cells, style.curve(order.index(key))
@@ -205,19 +183,20 @@ def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
             drawn = plot_model(
                 axes, cells["formula"], study.scale, point, (xs, times), target, look
             )
-            entries[figures.series_label(study, key) or "Measured"] = drawn
+            entries[labels.series_label(study, key) or "Measured"] = drawn
             reach |= {*xs, target}
         doubts = sorted({own[0].cells["status"] for own in series.values()} - {"ok"})
         texts = {own[0].cells["formula"] for own in series.values()}
         formula = formulas.rounded(texts.pop() or "") if len(texts) == 1 else ""
         about = textwrap.wrap(formula, 36) + [f"({', '.join(doubts)})"] * bool(doubts)
         axes.set_title("\n".join([*textwrap.wrap(name, 34), *about]), fontsize=7.5)
-        figures.scale_x(axes, sorted(reach), most_ticks=5)
+        axis.scale_x(axes, sorted(reach), most_ticks=5)
         axes.set_xlabel(study.x_label)
         scale_times(axes)
-    for axes in panels[:: 2 if len(panels) == 4 else 3]:
-        axes.set_ylabel("Exclusive time (s)")
-    _legend(figure, entries, "Lines: the models, dotted beyond the measurements", 3)
+    style.label_left(panels, "Exclusive time (s)")
+    style.legend_below(
+        figure, entries, "Lines: the models, dotted beyond the measurements" * bool(top)
+    )
     return figure
 
 
@@ -239,7 +218,7 @@ def scale_times(axes: Axes) -> None:
         axes.set(yscale="log", ylim=(min(measured) / 2, highest * 2))
     else:
         axes.set_ylim(0, highest * 1.08 or 1)
-    style.plain_ticks(axes.yaxis)
+    axis.plain_ticks(axes.yaxis)
 
 
 def plot_model(

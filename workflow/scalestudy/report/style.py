@@ -1,29 +1,41 @@
-"""How every figure looks, and how it is saved."""
+"""How every figure looks and is laid out, and how it is saved."""
 
-from collections.abc import Iterator, Sequence
+import math
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import seaborn
-from matplotlib.axis import Axis
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
-SIZE_INCHES = (4.6, 3.2)
-WIDE_INCHES = (7.0, 2.9)
-IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1}
-_MARKERS = "os^DvP<X>*d"
+from scalestudy.study.outline import StudyPlan
+
+# Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
+COLUMN_INCHES = {1: 3.3, 2: 7.0}
+IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
+_MARKERS = "os^DvP<X>*dp"
+_HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "++", "oo", "||||", "**", "//", "\\\\")
+_LEGEND_LETTERS_AN_INCH = 15.5
 _SETTINGS = {
     "font.sans-serif": ["DejaVu Sans"],  # ships with matplotlib, so every machine draws alike
     "text.parse_math": False,  # users' $ and _ stay text
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "svg.hashsalt": "scalestudy",
     "grid.color": "0.9",
+    "hatch.linewidth": 0.5,
     "legend.frameon": False,
-    "legend.fontsize": 8,
-    "legend.title_fontsize": 8,
+    "legend.columnspacing": 1.2,
+    "legend.labelspacing": 0.35,
+    **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
+    **dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), 7),
+    "figure.titlesize": 9,
 }
 _NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
@@ -31,7 +43,9 @@ _NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 @contextmanager
 def paper_style() -> Iterator[None]:
     theme = seaborn.axes_style("whitegrid") | seaborn.plotting_context("paper") | _SETTINGS
-    with matplotlib.rc_context(theme):
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()  # a user's matplotlibrc would make each machine draw its own
+        matplotlib.rcParams.update(theme)
         yield
 
 
@@ -41,35 +55,77 @@ def colour(index: int) -> Any:
 
 
 def curve(index: int) -> dict[str, Any]:
-    """After the palette's ten colours, the line changes."""
+    """Markers tell curves apart in grey. After the palette's ten colours, the line changes."""
     return {
         "color": colour(index),
         "marker": _MARKERS[index % len(_MARKERS)],
-        "markersize": 4.5,
-        "linestyle": ("-", ":", "-.")[index // 10 % 3],
+        "markersize": 4,
+        "linewidth": 1.1,
+        "linestyle": ("-", "-.")[index // 10 % 2],
     }
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.4g}"
+def bar(index: int) -> dict[str, Any]:
+    """Hatching tells bars apart in grey."""
+    return {"color": colour(index), "hatch": _HATCHES[index % len(_HATCHES)], "linewidth": 0.4}
 
 
-def plain_ticks(axis: Axis, positions: Sequence[float] | None = None) -> None:
-    if positions is not None:
-        axis.set_major_locator(FixedLocator(positions))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
-    axis.set_minor_locator(NullLocator())
+def panels(
+    study: StudyPlan, count: int, absence: str = "", *, stacked: bool = False, **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    columns = study.plot.columns or (1 if count < 2 or stacked else 2)
+    across = 1 if columns == 1 or stacked else min(max(count, 1), 2 if count == 4 else 3)
+    down = max(math.ceil(count / across), 1)
+    height = 1.2 * down + 0.4 if stacked else 2.0 * down + 0.4 + (columns == 2 and count < 2)
+    figure = Figure(figsize=(COLUMN_INCHES[columns], height), layout="constrained")
+    FigureCanvasAgg(figure)
+    grid = list(figure.subplots(down, across, squeeze=False, **sharing).flat)
+    for spare in grid[count:]:
+        spare.set_axis_off()
+    if not count:
+        figure.text(0.5, 0.5, textwrap.fill(absence, 45), ha="center")
+    if study.plot.title:
+        figure.suptitle(textwrap.fill(study.plot.title, int(13.5 * figure.get_figwidth())))
+    return figure, grid[:count]
 
 
-def legend_below(
-    figure: Figure, drawn: list[Any], labels: list[str], title: str, columns: int = 1
-) -> None:
-    """Outside the layout, so that many entries do not squeeze the plot."""
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0.06, 0), "borderaxespad": 0}
-    figure.legend(drawn, labels, title=title, alignment="left", ncols=columns, **place)
+def label_left(grid: list[Axes], label: str) -> None:
+    for axes in grid:
+        if (place := axes.get_subplotspec()) and place.is_first_col():
+            axes.set_ylabel(label)
+
+
+def legend_below(figure: Figure, entries: Mapping[str, Any], caption: str = "") -> None:
+    """Off the data, in as many columns as fit. The figure grows by it, and keeps its width."""
+    if not entries and not caption:
+        return
+    letters = int(_LEGEND_LETTERS_AN_INCH * figure.get_figwidth())
+    texts = [_wrapped(label, letters - 4) for label in entries]
+    title = "\n".join(textwrap.fill(line, letters + 2) for line in caption.splitlines())
+    for columns in range(min(max(len(texts), 1), 5), 0, -1):
+        options: dict[str, Any] = {"loc": "lower left", "alignment": "left", "ncols": columns}
+        legend = figure.legend(list(entries.values()), texts, title=title or None, **options)
+        size = [pixels / figure.dpi for pixels in legend.get_window_extent().size]
+        if columns == 1 or size[0] < figure.get_figwidth() - 0.1:
+            break
+        legend.remove()
+    legend.set_in_layout(False)
+    figure.set_figheight(figure.get_figheight() + size[1] + 0.05)
+    share = (size[1] + 0.05) / figure.get_figheight()
+    figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
+
+
+def _wrapped(label: str, letters: int) -> str:
+    parts = [label] if len(label) <= letters else re.split(r" (?=\([^(]*$)", label)
+    return "\n".join(textwrap.fill(part, letters) for part in parts)
 
 
 def save(figure: Figure, stem: Path) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
+    # Laid out once: it is slow, and every format then has the same.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for axes in figure.axes:  # the solver's last digits vary, and SVG's ids are hashes of them
+        axes.set_position(tuple(round(end, 5) for end in axes.get_position().bounds))
     for kind, metadata in _NO_DATE.items():
-        figure.savefig(f"{stem}.{kind}", dpi=220, bbox_inches="tight", metadata=metadata)
+        figure.savefig(f"{stem}.{kind}", dpi=300, metadata=metadata)

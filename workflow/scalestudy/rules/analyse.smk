@@ -30,6 +30,7 @@ for stage in stages.STAGES:
         input:
             workfiles.INVENTORY,
             [f"results/studies/{{study}}/{name}" for name in stage.inputs],
+            wiring.overlay_inputs(stage),
         output:
             [
                 directory(path[:-1]) if path.endswith("/") else path

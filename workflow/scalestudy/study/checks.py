@@ -11,7 +11,7 @@ from scalestudy.study.errors import InputError, closest, suggest
 from scalestudy.study.placeholders import PROFILE_DIR, SHAPE_NAMES, as_text
 
 _SOURCES = ("workload", "command", "table", "profiles")
-_IMPORT_KEYS = {"scale", "scaling", "series", "exclude", "plot"}
+_IMPORT_KEYS = {"scale", "scaling", "series", "exclude", "predict", "forecast", "plot", "credit"}
 _TABLE_KEYS = _IMPORT_KEYS | {"table", "metric"}
 _PROFILES_KEYS = _IMPORT_KEYS | {"profiles", "metadata", "regions"}
 _SET_BY_THE_SHAPE = {"CUDA_VISIBLE_DEVICES", "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"}
@@ -33,7 +33,7 @@ def check_study(where: str, study: Study) -> None:
     of_source = (
         _table_faults if study.table else _profiles_faults if study.profiles else _run_faults
     )
-    kinds = (of_source, _metric_faults, _exclude_faults, _regions_faults)
+    kinds = (of_source, _metric_faults, _exclude_faults, _regions_faults, _forecast_faults)
     faults = [fault for kind in kinds for fault in kind(study)]
     if faults:
         raise InputError("\n".join(f"{where}.{key}: {message}" for key, message in faults))
@@ -98,6 +98,14 @@ def _regions_faults(study: Study) -> Iterator[Fault]:
             yield "regions.parameters", f'"{name}" is not swept; {suggest(name, swept)}'
         elif not all(type(v) in (int, float) and v > 0 for v in study.parameters.get(name, [])):  # type: ignore[operator]
             yield "regions.parameters", f'"{name}" must be a list of numbers above zero'
+
+
+def _forecast_faults(study: Study) -> Iterator[Fault]:
+    if study.scaling == "compare":
+        for key in sorted(study.model_fields_set & {"predict", "forecast"}):
+            yield key, "has no meaning with scaling: compare, which has no model; remove it"
+    if study.scale in SHAPE_NAMES and not all(size.is_integer() for size in study.predict):
+        yield "predict", f"needs whole numbers of {study.scale}"
 
 
 def _run_faults(study: Study) -> Iterator[Fault]:

@@ -13,6 +13,7 @@ from pydantic import (
     StringConstraints,
 )
 
+from scalestudy.study.placeholders import as_text
 from scalestudy.study.records import Launch, Scalar, Scaling, Value
 
 
@@ -21,12 +22,20 @@ def _as_list(value: Any) -> Any:
 
 
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_KeysAsText = BeforeValidator(
+    lambda block: {as_text(k): v for k, v in block.items()} if isinstance(block, dict) else block
+)
 _Text = Annotated[str, StringConstraints(min_length=1, pattern=r"^[^\x00]*$")]
 _Texts = Annotated[list[_Text], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
 _Sweep = Annotated[
     list[Value],
     Field(min_length=1),
     BeforeValidator(_as_list, json_schema_input_type=Scalar | list[Value]),
+]
+_Sizes = Annotated[
+    list[Annotated[float, Field(gt=0, le=1e15, strict=True)]],
+    Field(max_length=100),
+    BeforeValidator(_as_list, json_schema_input_type=float | list[float]),
 ]
 NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
 STUDY_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
@@ -52,6 +61,10 @@ class Resources(Section):
     """Time limit of a run: 90s, 10m, 1h30m, 1:30:00 or 2-12. A bare number is minutes."""
     mem: str | int | None = None
     """Memory of a node: 500M or 4G."""
+    max_time: str | int | float | None = None
+    """A run that times out goes again with twice the time, up to this."""
+    max_mem: str | int | None = None
+    """A run that is out of memory goes again with twice the memory, up to this."""
     account: _Text | None = None
     """Slurm account to charge."""
     partition: _Text | None = None
@@ -99,12 +112,33 @@ class MetricSettings(Section):
 
 
 class Plot(Section):
-    """Wording of the figures."""
+    """Wording and layout of the figures."""
 
     title: str | None = None
     """Title above each figure. Default: none."""
     x_label: str | None = None
     """Label of the x axis. Default: the scaled parameter's name."""
+    y_label: str | None = None
+    """Label of the metric's axis. Default: its kind and unit."""
+    labels: Annotated[dict[str, str], _KeysAsText] = {}
+    """What to show for a parameter's name or value, or for a study's name."""
+    order: list[Scalar] = []
+    """Values of parameters, in the order in which their series are drawn and listed."""
+    columns: Literal[1, 2] | None = None
+    """Width, in a paper's columns. Default: 1 for one panel, 2 for several."""
+    overlay: _Texts = []
+    """Other studies to draw into this one's speedup, efficiency and metric figures."""
+
+
+class Forecast(Section):
+    """What the decisions are about."""
+
+    efficiency: float = Field(default=0.7, gt=0, le=1)
+    """The least efficiency that is worth paying for."""
+    work: PositiveFloat | None = None
+    """An amount to give time and hours for: of what a throughput counts, or of baseline runs."""
+    per_node: PositiveInt | None = None
+    """How much of the scaled parameter one node holds, for measurements made elsewhere."""
 
 
 class Regions(Section):
@@ -119,7 +153,7 @@ class Regions(Section):
     parameters: _Texts = []
     """Swept parameters to model together with the scaled one."""
     target: PositiveFloat | None = None
-    """The size at which regions are ranked. Default: four times the largest point."""
+    """The size at which regions are ranked. Default: the largest of predict."""
     modeler: Annotated[Literal["fast", "extrap"], _AnyCase] = "fast"
     """fast, or Extra-P's own."""
     metric: _Text | None = None
@@ -155,6 +189,10 @@ class Study(Section):
     """Points to leave out, each with a reason: {replicas: 1, reason: built without MPI}."""
     profile: bool = False
     """One more run a point, which is profiled and never counted as a timing."""
+    predict: _Sizes = []
+    """Sizes of the scaled parameter to forecast."""
+    forecast: Forecast = Forecast()
+    """What the decisions are about."""
     regions: Regions = Regions()
     """How profiles are read and modelled."""
     metric: MetricSettings | None = None
@@ -180,7 +218,9 @@ class Study(Section):
     cluster: Cluster = Cluster()
     """Overrides keys of the top-level cluster block."""
     plot: Plot = Plot()
-    """Wording of the figures."""
+    """Wording and layout of the figures."""
+    credit: _Text | None = None
+    """Whose measurements these are. Shown in the report and the methods paragraph."""
 
 
 class Config(Section):
@@ -201,6 +241,6 @@ class Config(Section):
 def json_schema() -> dict[str, Any]:
     """For editors. A block may be empty, as it is when all its lines are commented out."""
     schema = Config.model_json_schema()
-    for section in ("Cluster", "Resources", "Regions", "Plot"):
+    for section in ("Cluster", "Resources", "Regions", "Forecast", "Plot"):
         schema["$defs"][section]["type"] = ["object", "null"]
     return schema

@@ -24,7 +24,7 @@ def names_that_reach_the_program(study: Study) -> set[str]:
 
 def _deciding_names(study: Study) -> set[str]:
     """A parameter that only sets `mem` or `time` is part of the request, not of the result."""
-    limits = {k: t for k, t in request_templates(study).items() if k.endswith((".mem", ".time"))}
+    limits = {k: t for k, t in request_templates(study).items() if k.endswith(("mem", "time"))}
     fixed = {name for name, values in study.parameters.items() if len(values) == 1}
     only_limits = (names_in(limits) & fixed) - {study.scale}
     return (set(study.parameters) - only_limits) | names_that_reach_the_program(study)

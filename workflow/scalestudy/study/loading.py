@@ -15,12 +15,12 @@ from scalestudy.study.checks import check_study
 from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.store import DEFAULT_CONFIG
 
-_NOT_IN_THIS_VERSION = ("predict",)
 _SECTIONS: dict[str, type[BaseModel]] = {
     "cluster": models.Cluster,
     "resources": models.Resources,
     "metric": models.MetricSettings,
     "plot": models.Plot,
+    "forecast": models.Forecast,
     "regions": models.Regions,
 }
 _PATTERN_ADVICE = {
@@ -166,11 +166,8 @@ def _section(location: tuple[int | str, ...]) -> type[BaseModel]:
 
 def _unknown_key(location: tuple[int | str, ...]) -> str:
     key, section = str(location[-1]), _section(location)
-    if section is models.Study:
-        if key in _NOT_IN_THIS_VERSION:
-            return "is not available in this version of scalestudy; remove it"
-        if key in models.Resources.model_fields:
-            return "belongs under resources"
+    if section is models.Study and key in models.Resources.model_fields:
+        return "belongs under resources"
     if section is not models.Config and key in ("replicas", "threads", "gpus", "nodes"):
         return "belongs under the study's parameters"
     return f"unknown key; {suggest(key, section.model_fields)}"

@@ -8,7 +8,16 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from scalestudy.study.placeholders import as_text
-from scalestudy.study.records import PROFILED, Metric, Parameters, Scalar, Scaling, Value
+from scalestudy.study.records import (
+    PROFILED,
+    Launch,
+    Metric,
+    Parameters,
+    Scalar,
+    Scaling,
+    Shape,
+    Value,
+)
 from scalestudy.study.store import STUDIES
 
 FIGURES: dict[Scaling, tuple[str, ...]] = {
@@ -43,6 +52,30 @@ class RegionSettings(Struct, frozen=True, kw_only=True):
     unit: str | None = None
 
 
+class ForecastSettings(Struct, frozen=True, kw_only=True):
+    efficiency: float = 0.7
+    work: float | None = None
+    per_node: int | None = None
+
+
+class PlotSettings(Struct, frozen=True, kw_only=True):
+    title: str | None = None
+    x_label: str | None = None
+    y_label: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    order: list[Scalar] = field(default_factory=list)
+    columns: int | None = None
+
+
+class Target(Struct, frozen=True):
+    """A point of `predict`."""
+
+    parameters: Parameters
+    shape: Shape | None = None
+    launch: Launch = "each"
+    obstacle: str | None = None  # why it could not run on the system that was measured
+
+
 def normal(text: str) -> str:
     """One spelling of a whole number: 8 for 008 and 8.0. A version such as 3.10 stays."""
     return f"{float(text):.15g}" if re.fullmatch(r"\d{1,15}(\.0*)?(e\+?\d)?", text) else text
@@ -71,9 +104,20 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     has_profiles: bool = False
     regions: RegionSettings = RegionSettings()
     exclude: list[dict[str, Scalar]] = field(default_factory=list)
-    title: str | None = None
-    x_label: str
+    predict: list[float] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)  # none where nothing is run
+    forecast: ForecastSettings = ForecastSettings()
+    plot: PlotSettings = field(default_factory=PlotSettings)
+    overlays: list["StudyPlan"] = field(default_factory=list)  # without their runs
+    credit: str | None = None
     runs: list[PlannedRun]
+
+    def shown(self, text: str) -> str:
+        return self.plot.labels.get(text, text)
+
+    @property
+    def x_label(self) -> str:
+        return self.plot.x_label or self.shown(self.scale)
 
     @property
     def folder(self) -> Path:
@@ -91,12 +135,6 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
         return self.folder / "figures" / f"{name}.{file_format}"
 
     @property
-    def figures(self) -> list[Path]:
-        return [
-            self.figure(name, kind) for name in FIGURES[self.scaling] for kind in FIGURE_FORMATS
-        ]
-
-    @property
     def compares_precisions(self) -> bool:
         return self.metric.meter and "precision" in (self.scale, *self.series)
 
@@ -104,9 +142,8 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     def by_precision(self) -> "StudyPlan":
         """The same runs, with precision on the x axis."""
         others = [name for name in (*self.series, self.scale) if name != "precision"]
-        return replace(
-            self, scale="precision", scaling="compare", series=others, x_label="precision"
-        )
+        plot = replace(self.plot, x_label=None)
+        return replace(self, scale="precision", scaling="compare", series=others, plot=plot)
 
     @property
     def precision_csv(self) -> Path:

@@ -21,6 +21,10 @@ def as_text(value: Value) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def as_texts(point: Parameters) -> dict[str, str]:
+    return {name: as_text(value) for name, value in point.items()}
+
+
 def names_in(template: str) -> set[str]:
     return set(_PLACEHOLDER.findall(template))
 

@@ -51,6 +51,17 @@ def usable_nodes(system: System, request: Request, settings: Settings) -> list[N
     return usable
 
 
+def within_reach(request: Request, nodes: list[NodeKind]) -> Request:
+    """Slurm would refuse an attempt that has grown past its nodes."""
+    if request.max_mem_mib and request.mem_mib and all(kind.mem_mib for kind in nodes):
+        largest = max(request.mem_mib, *(kind.mem_mib or 0 for kind in nodes))
+        request = replace(request, max_mem_mib=min(request.max_mem_mib, largest))
+    if request.max_time_s and request.time_s and all(kind.time_limit_s for kind in nodes):
+        longest = max(request.time_s, *(kind.time_limit_s or 0 for kind in nodes))
+        request = replace(request, max_time_s=min(request.max_time_s, longest))
+    return request
+
+
 def _satisfies(kind: NodeKind, constraint: str | None) -> bool:
     # Counts and brackets are left to Slurm.
     if constraint is None or re.search(r"[^\w.:&|,-]", constraint):

@@ -11,14 +11,22 @@ from scalestudy.study import commands, digests, identity, sweep
 from scalestudy.study.catalog import SCRIPTS, WORKLOADS
 from scalestudy.study.config import Config, Study
 from scalestudy.study.environments import Environment, environment_for
-from scalestudy.study.errors import InputError
-from scalestudy.study.outline import PlannedRun, RegionSettings, StudyPlan, exclusion
+from scalestudy.study.errors import InputError, suggest
+from scalestudy.study.outline import (
+    ForecastSettings,
+    PlannedRun,
+    PlotSettings,
+    RegionSettings,
+    StudyPlan,
+    exclusion,
+)
 from scalestudy.study.placeholders import PROFILE_DIR, as_text, fill, names_in
-from scalestudy.study.placement import DoesNotFitError, place, usable_nodes
+from scalestudy.study.placement import DoesNotFitError, place, usable_nodes, within_reach
 from scalestudy.study.records import PROFILED, Metric, Parameters, Shape, Spec, System
 from scalestudy.study.request import Settings
 from scalestudy.study.sources import digest_of_sources
 from scalestudy.study.store import RunFolder
+from scalestudy.study.targets import targets
 from scalestudy.study.training import Training
 
 MAX_RUNS = 100_000
@@ -39,13 +47,16 @@ def make_plan(config: Config, system: System) -> Plan:
     studies = {}
     jobs: dict[str, Job] = {}
     for name, study in config.studies.items():
-        runs = []
+        runs, predicted = [], []
         if study.workload or study.command:
-            for run, job in _Planner(f"studies.{name}", study, config, system).runs():
+            planner = _Planner(f"studies.{name}", study, config, system)
+            predicted = list(targets(planner.where, study, planner.settings, system))
+            for run, job in planner.runs():
                 runs.append(run)
                 if job:  # studies share the runs that they agree on
                     _check_same_job(name, job.spec, jobs.setdefault(run.run_id, job).spec)
-        studies[name] = _study_plan(name, study, runs)
+        studies[name] = replace(_study_plan(name, study, runs), targets=predicted)
+    studies = {name: _with_overlays(name, config, studies) for name in studies}
 
     # Every point once, shuffled, then every point again: drift in the machine then widens the
     # intervals instead of bending the curve.
@@ -54,6 +65,19 @@ def make_plan(config: Config, system: System) -> Plan:
         return jobs[run_id].spec.repetition or MAX_RUNS, digests.of_data([config.seed, run_id])
 
     return Plan(studies, {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)})
+
+
+def _with_overlays(name: str, config: Config, studies: dict[str, StudyPlan]) -> StudyPlan:
+    own, overlays = studies[name], []
+    for other in dict.fromkeys(config.studies[name].plot.overlay):
+        where, known = f"studies.{name}.plot.overlay", studies.keys() - {name}
+        if other not in known:
+            raise InputError(f'{where}: "{other}" is no other study; {suggest(other, known)}')
+        scalings = {own.scaling, studies[other].scaling}
+        if len(scalings) > 1 and scalings != {"weak", "strong"}:
+            raise InputError(f"{where}: {' and '.join(sorted(scalings))} scaling share no figure")
+        overlays.append(replace(studies[other], runs=[], targets=[]))
+    return replace(own, overlays=overlays)
 
 
 def _check_same_job(study: str, spec: Spec, shared: Spec) -> None:
@@ -76,6 +100,7 @@ def _check_size(config: Config) -> None:
 
 
 def _study_plan(name: str, study: Study, runs: list[PlannedRun]) -> StudyPlan:
+    target = study.regions.target or max(study.predict, default=None)
     return StudyPlan(
         name=name,
         scale=study.scale,
@@ -88,10 +113,12 @@ def _study_plan(name: str, study: Study, runs: list[PlannedRun]) -> StudyPlan:
         profiles=study.profiles,
         metadata=study.metadata,
         has_profiles=bool(study.profile or study.profiles),
-        regions=convert(study.regions.model_dump(), RegionSettings),
+        regions=convert(study.regions.model_dump() | {"target": target}, RegionSettings),
+        predict=sorted(set(study.predict)),
+        forecast=convert(study.forecast.model_dump(), ForecastSettings),
         exclude=study.exclude,
-        title=study.plot.title,
-        x_label=study.plot.x_label or study.scale,
+        plot=convert(study.plot.model_dump(), PlotSettings),
+        credit=study.credit,
         runs=runs,
     )
 
@@ -130,6 +157,7 @@ class _Planner:
         launch = training.launch if training else study.launch or "each"
         request = self.settings.request(point, launch)
         nodes = usable_nodes(self.system, request, self.settings)
+        request = within_reach(request, nodes)
         try:
             shape = place(study, point, launch, request, nodes)
             skipped = training.obstacle(shape) if training else None

@@ -34,3 +34,22 @@ def parse_memory(text: str) -> int:
     if not 0 < mebibytes < 2**40:
         raise ValueError(f'"{text}" is not an amount of memory; write 500M, 4G or 1.5T')
     return math.ceil(mebibytes)
+
+
+def show_bytes(count: float | None) -> str:
+    if count is None:
+        return "unknown"
+    return (
+        f"{count / 2**30:,.2f} GiB"
+        if count >= 2**31
+        else f"{count / 2**20:,.{int(count < 2**23)}f} MiB"
+    )
+
+
+def show_seconds(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    for unit, name in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * unit:
+            return f"{seconds / unit:,.1f} {name}"
+    return f"{seconds * 1000:.3g} ms" if 0 < seconds < 0.1 else f"{seconds:.3g} s"

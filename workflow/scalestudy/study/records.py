@@ -24,6 +24,10 @@ FAILURES = ("failed", "timeout", "out_of_memory")
 # Endings that say nothing about the program, so the next invocation runs it again.
 INTERRUPTIONS = ("cancelled", "node_failed")
 
+# Of samples/rank-N.csv and samples/gpus-N.csv. Times count from the rank's start.
+SAMPLE_COLUMNS = ("time_s", "cpu_s", "memory_bytes", "peak_memory_bytes", "runnable_threads")
+GPU_SAMPLE_COLUMNS = ("time_s", "gpu", "utilization", "memory_bytes", "power_w", "energy_j")
+
 
 class Metric(Struct, frozen=True, kw_only=True):
     kind: Literal["time", "throughput"] = "time"
@@ -56,10 +60,13 @@ class Shape(Struct, frozen=True, kw_only=True):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """What is asked of Slurm besides the shape. A local run has only `time_s`."""
+    """What is asked of Slurm besides the shape. A local run has only the times."""
 
     time_s: float | None = None
     mem_mib: int | None = None
+    # How far a run that runs out may be given more.
+    max_time_s: float | None = None
+    max_mem_mib: int | None = None
     account: str | None = None
     partition: str | None = None
     qos: str | None = None
@@ -107,6 +114,18 @@ class Claim(Struct, frozen=True, kw_only=True):
     slurm_job_id: str | None = None
 
 
+class Use(Struct, frozen=True, kw_only=True):
+    """What one rank's processes used from start to end."""
+
+    cpu_s: float
+    peak_memory_bytes: int | None
+    # By anyone, the rank included.
+    node_busy_s: float
+    own_cpus_busy_s: float
+    cpu_s_by_affinity: dict[str, float]  # by the CPUs that the working thread was allowed
+    is_whole: bool  # False: it started processes elsewhere, which are not counted
+
+
 class Rank(Struct, frozen=True, kw_only=True):
     """What one process really got, and how it ended."""
 
@@ -124,6 +143,7 @@ class Rank(Struct, frozen=True, kw_only=True):
     end_s: float
     exit_code: int  # negative: killed by that signal
     left_processes: int
+    use: Use | None = None
 
 
 _CpuList = Annotated[str, Meta(pattern=r"^\d{1,5}(-\d{1,5})?(,\d{1,5}(-\d{1,5})?)*$")]
@@ -174,6 +194,7 @@ class NodeKind(Struct, frozen=True, kw_only=True):
     mem_mib: int | None = None
     partition: str | None = None
     features: tuple[str, ...] = ()
+    time_limit_s: float | None = None
     count: int = 1
 
 

@@ -42,6 +42,8 @@ class Settings:
         request = Request(
             time_s=parsed("time", parse_time),
             mem_mib=parsed("mem", parse_memory),
+            max_time_s=parsed("max_time", parse_time),
+            max_mem_mib=parsed("max_mem", parse_memory),
             account=parsed("account", str),
             partition=parsed("partition", str),
             qos=parsed("qos", str),
@@ -51,7 +53,17 @@ class Settings:
             sbatch=self._options("sbatch", point),
             srun=_in_effect(self._options("srun", point), launch),
         )
-        return request if self._slurm else Request(time_s=request.time_s)
+        for name, first, most in (
+            ("time", request.time_s, request.max_time_s),
+            ("mem", request.mem_mib, request.max_mem_mib),
+        ):
+            if most and (first is None or first > most):
+                raise InputError(
+                    f"{self.key(f'max_{name}')}: needs a {name} to start from that is no larger"
+                )
+        if self._slurm:
+            return request
+        return Request(time_s=request.time_s, max_time_s=request.max_time_s)
 
     def _options(self, name: str, point: Parameters) -> tuple[str, ...]:
         try:

@@ -24,8 +24,8 @@ class DamagedFileError(InputError):
 
 
 class RunFolder:
-    def __init__(self, run_id: str, root: Path = Path()) -> None:
-        self.path = root / RUNS / run_id
+    def __init__(self, run_id: str, root: Path = Path(), attempt: int | None = None) -> None:
+        self.path = root / (SET_ASIDE / run_id / str(attempt) if attempt else RUNS / run_id)
         self.spec = self.path / "spec.json"
         self.claim = self.path / "claim.json"
         self.record = self.path / "run.json"
@@ -34,12 +34,20 @@ class RunFolder:
         self.launcher_log = self.logs / "launcher.log"
         self.profiles = self.path / "profiles"
         self.rank_reports = self.path / "ranks"
+        self.samples = self.path / "samples"
+        self.accounting = self.path / "sacct.txt"
 
     def rank_log(self, rank: int) -> Path:
         return self.logs / f"rank-{rank}.log"
 
     def rank_report(self, rank: int) -> Path:
         return self.rank_reports / f"{rank}.json"
+
+    def rank_samples(self, rank: int) -> Path:
+        return self.samples / f"rank-{rank}.csv"
+
+    def gpu_samples(self, rank: int) -> Path:
+        return self.samples / f"gpus-{rank}.csv"
 
 
 class _Versioned(msgspec.Struct):
@@ -61,20 +69,33 @@ def read(path: Path, kind: type[T]) -> T:
 
 
 def write(path: Path, content: msgspec.Struct, *, durable: bool = False) -> None:
+    write_bytes(path, msgspec.json.format(msgspec.json.encode(content)) + b"\n", durable=durable)
+
+
+def write_bytes(path: Path, content: bytes, *, durable: bool = False) -> None:
     """Readers see the whole file or none; a durable one also survives the loss of the node."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     with partial.open("wb") as file:
-        file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+        file.write(content)
         if durable:
             file.flush()
             os.fsync(file.fileno())
     partial.replace(path)
 
 
+def _attempt_numbers(run_id: str) -> list[int]:
+    attempts = SET_ASIDE / run_id
+    names = [path.name for path in attempts.iterdir()] if attempts.is_dir() else []
+    return sorted(int(name) for name in names if name.isdigit())
+
+
+def earlier_attempts(run_id: str) -> list[RunFolder]:
+    return [RunFolder(run_id, attempt=number) for number in _attempt_numbers(run_id)]
+
+
 def set_aside(run_id: str) -> Path:
     """Move a run out of the way, whole, so that it is made again."""
-    attempts = SET_ASIDE / run_id
-    attempts.mkdir(parents=True, exist_ok=True)
-    numbers = [int(path.name) for path in attempts.iterdir() if path.name.isdigit()]
-    return RunFolder(run_id).path.rename(attempts / str(max(numbers, default=0) + 1))
+    place = RunFolder(run_id, attempt=max(_attempt_numbers(run_id), default=0) + 1).path
+    place.parent.mkdir(parents=True, exist_ok=True)
+    return RunFolder(run_id).path.rename(place)

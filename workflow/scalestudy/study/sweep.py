@@ -4,6 +4,7 @@ import ast
 import itertools
 import math
 import re
+from collections.abc import Iterator, Sequence
 
 from simpleeval import InvalidExpression, NameNotDefined, SimpleEval
 
@@ -53,21 +54,28 @@ def label(point: Parameters) -> str:
 
 def points(where: str, study: Study) -> list[Parameters]:
     """Series by series, each from its baseline on."""
-    sweeps = dict(study.parameters)
-    scaled = sweeps.pop(study.scale)
-    sweeps[study.scale] = scaled if study.scaling == "compare" else sorted(scaled)
-    result = []
-    for values in itertools.product(*sweeps.values()):
-        chosen = dict(zip(sweeps, values, strict=True))
-        point = {name: chosen[name] for name in study.parameters}
-        for name, formula in study.derived.items():
-            try:
-                point[name] = _evaluate(formula, point)
-            except ValueError as error:
-                raise InputError(f"{where}.derived.{name}: {error}") from None
-        _check_shape(where, study, point)
-        result.append(point)
-    return result
+    scaled = study.parameters[study.scale]
+    in_order = scaled if study.scaling == "compare" else sorted(scaled)
+    return [completed(where, study, chosen) for chosen in combinations(study, in_order)]
+
+
+def combinations(study: Study, scaled: Sequence[Value]) -> Iterator[Parameters]:
+    sweeps = {name: values for name, values in study.parameters.items() if name != study.scale}
+    for *values, size in itertools.product(*sweeps.values(), scaled):
+        chosen = dict(zip(sweeps, values, strict=True)) | {study.scale: size}
+        yield {name: chosen[name] for name in study.parameters}
+
+
+def completed(where: str, study: Study, chosen: Parameters) -> Parameters:
+    """With the derived parameters."""
+    point = dict(chosen)
+    for name, formula in study.derived.items():
+        try:
+            point[name] = _evaluate(formula, point)
+        except ValueError as error:
+            raise InputError(f"{where}.derived.{name}: {error}") from None
+    _check_shape(where, study, point)
+    return point
 
 
 def _evaluate(formula: str, point: Parameters) -> Value:

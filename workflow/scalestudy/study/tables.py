@@ -106,7 +106,71 @@ SCALING_TABLE = Table(
         "ideal",
         "efficiency",
     ),
-    ("efficiency_low", "efficiency_high", "baseline_value"),
+    (
+        "efficiency_low",
+        "efficiency_high",
+        "baseline_value",
+        "karp_flatt",
+        "suspect",
+        "oversubscribed",
+    ),
+)
+FORECAST_TABLE = Table(
+    ("value", "value_low", "value_high", "unit", "speedup", "efficiency"),
+    (
+        *("speedup_low", "speedup_high", "efficiency_low", "efficiency_high"),
+        *("time_s", "time_low_s", "time_high_s", "core_hours", "gpu_hours", "notes"),
+    ),
+)
+LAWS_TABLE = Table(
+    ("law", "description", "held_back_error", "weight"),
+    ("serial_fraction", "contention", "coherency", "peak"),
+)
+DECISIONS_TABLE = Table(
+    (
+        "goal",
+        "basis",
+        "is_open",
+        "scale_low",
+        "scale_high",
+        "value",
+        "unit",
+        "speedup",
+        "efficiency",
+    ),
+    ("time_s", "core_hours", "gpu_hours", "notes"),
+)
+USAGE_TABLE = Table(
+    (
+        *("run_id", "repetition", "status"),
+        *("peak_memory_bytes", "cpu_efficiency", "gpu_utilization", "slurm_job_id"),
+    ),
+    (
+        *("attempt", "wall_time_s", "timed_s", "startup_s", "cores"),
+        *("startup_cpu_efficiency", "whole_cpu_efficiency", "busy_cores", "runnable_threads"),
+        *("peak_node_memory_bytes", "peak_rank_memory_bytes", "timed_memory_bytes"),
+        *("least_gpu_utilization", "peak_gpu_memory_bytes", "gpu_power_w", "gpu_energy_j"),
+        *("other_load_cores", "other_load_share"),
+        *("requested_node_memory_bytes", "requested_time_s", "core_hours", "gpu_hours"),
+        *("slurm_state", "slurm_exit_code", "slurm_elapsed_s", "slurm_cpu_efficiency"),
+        *("slurm_peak_memory_bytes", "slurm_memory_efficiency", "notes"),
+    ),
+)
+ATTEMPTS_TABLE = USAGE_TABLE
+POINT_USAGE_TABLE = Table(
+    (
+        *("cpu_efficiency", "gpu_utilization", "peak_memory_bytes", "slurm_peak_memory_bytes"),
+        *("peak_gpu_memory_bytes", "peak_node_memory_bytes", "requested_node_memory_bytes"),
+        *("wall_time_s", "requested_time_s", "cores", "used_cores"),
+    )
+)
+TIMELINE_TABLE = Table(
+    ("run_id", "time_s", "is_timed", "cpu_cores", "memory_bytes"),
+    ("gpu_utilization", "gpu_memory_bytes"),
+)
+REQUESTS_TABLE = Table(
+    ("basis", "mem_mib", "time_s", "cpus_per_task", "config", "sbatch"),
+    ("peak_node_memory_bytes", "wall_time_s", "notes"),
 )
 PRECISION_TABLE = Table(
     ("repetitions", "value", "unit", "baseline", "speedup", "speedup_low", "speedup_high"),
@@ -156,4 +220,4 @@ BREAKDOWN_TABLE = Table(
 
 def runs_table(reported: Iterable[str]) -> Table:
     """With a column for each name that the runs recorded."""
-    return Table(RUNS_TABLE.columns, (*RUNS_TABLE.extras, *(f"reported.{n}" for n in reported)))
+    return Table(RUNS_TABLE.columns, (*RUNS_TABLE.extras, *reported))

@@ -1,0 +1,174 @@
+"""What real local runs used, and what to request for them."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import CLUSTER, ROOT, SPIKE, make_tables
+from scalestudy.driver.survey import take_survey
+from scalestudy.driver.systems import Site
+from scalestudy.study import growth, store
+from scalestudy.study.environments import environment_for
+from scalestudy.study.records import NodeKind, Record, Request, System
+
+pytestmark = pytest.mark.usefixtures("two_cores")
+MB = 10**6
+SPIN = "import time\nend = time.monotonic() + {}\nwhile time.monotonic() < end: pass\n"
+
+
+def usage(folder, script=None, **keys):
+    if script:
+        Path("program.py").write_text(script)
+        keys.setdefault("command", f"{sys.executable} -S program.py")
+    folder.measure_all(**keys)
+    (row,) = folder.table("s", "usage.csv")
+    assert row["status"] == "ok"
+    return row
+
+
+def test_a_short_spike_in_a_grandchild(folder):
+    row = usage(folder, command=SPIKE)
+    assert int(row["peak_memory_bytes"]) == pytest.approx(500 * MB, rel=0.1)
+    assert row["gpu_utilization"] == row["slurm_job_id"] == row["timed_s"] == ""
+    assert "Wrote" in folder.run("scalestudy", "timeline", row["run_id"])
+    steps = folder.table("s", f"timelines/{row['run_id']}.csv")
+    sizes = [float(step["memory_bytes"]) for step in steps if step["memory_bytes"]]
+    assert max(sizes[0], sizes[-1]) < 30 * MB < max(sizes)
+
+
+def test_a_spike_between_two_samples(folder):
+    script = "import os, signal\nos.kill(os.getppid(), signal.SIGSTOP)\nx = b'1' * 300_000_000\n"
+    row = usage(folder, script + "del x\nos.kill(os.getppid(), signal.SIGCONT)\nos._exit(0)")
+    assert int(row["peak_memory_bytes"]) == pytest.approx(300 * MB, rel=0.1)
+
+
+HOLD = f"{sys.executable} -S -c 'import time; x = bytes([1]) * 200_000_000; time.sleep(1)'"
+FORK = """import os, time
+x = b"1" * 200_000_000
+for _ in range(4):
+    if not os.fork():
+        time.sleep(1.5); os._exit(0)
+for _ in range(4): os.wait()
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "megabytes"),
+    [
+        ({"command": f"{HOLD} & {HOLD}; wait"}, 400),
+        ({"command": f"{HOLD}; {HOLD}; true"}, 200),
+        ({"command": HOLD, "parameters": {"replicas": 2}}, 400),
+        ({"script": FORK}, 200),
+    ],
+    ids=["side by side", "in turn", "ranks", "forks share"],
+)
+def test_memory_over_processes(folder, keys, megabytes):
+    assert int(usage(folder, **keys)["peak_memory_bytes"]) == pytest.approx(
+        megabytes * MB, rel=0.15
+    )
+
+
+def test_one_thread_on_two_cores(folder):
+    row = usage(folder, SPIN.format(2), parameters={"threads": 2})
+    assert float(row["cpu_efficiency"]) == pytest.approx(0.5, abs=0.08)
+    assert folder.column("s", "cpus_per_task", "requests.csv") == ["1"]
+
+
+def test_start_up_is_kept_apart(folder):
+    timed = f"meter = scalestudy_meter.Meter(0)\n{SPIN.format(1.5)}meter.step()\nmeter.stop()"
+    row = usage(folder, f"import time, scalestudy_meter\ntime.sleep(1.5)\n{timed}")
+    assert float(row["startup_cpu_efficiency"]) < 0.25
+    assert 0.35 < float(row["whole_cpu_efficiency"]) < 0.6 < 0.8 < float(row["cpu_efficiency"])
+    assert float(row["timed_s"]) == pytest.approx(1.5, abs=0.1)
+
+
+def test_a_daemon_counts_and_a_neighbour_does_not(folder):
+    neighbour = folder.start("python", "-c", SPIN.format(60))
+    try:
+        Path("spin.py").write_text(SPIN.format(1))
+        row = usage(folder, command=f"(setsid {sys.executable} spin.py &); sleep 2")
+    finally:
+        neighbour.kill()
+        neighbour.communicate()
+    assert 0.2 < float(row["cpu_efficiency"]) < 0.6
+    assert float(row["other_load_cores"]) > 0.5
+
+
+def test_work_started_elsewhere_is_unknown(folder):
+    row = usage(folder, command="cp /bin/sleep srun; ./srun 0.5; true", launch="once")
+    assert (row["cpu_efficiency"], row["peak_memory_bytes"]) == ("", "")
+    assert "not sampled" in row["notes"]
+
+
+def test_memory_is_modelled_for_a_larger_size(folder):
+    keys = {"parameters": {"trials": [2e6, 4e6, 8e6, 16e6]}, "scaling": "size", "predict": 1.6e8}
+    keys["parameters"]["trials"] = list(map(int, keys["parameters"]["trials"]))
+    command = f"{sys.executable} config/examples/pi.py --mode hungry --trials {{trials}}"
+    folder.measure_all(command=command, **keys)
+    *measured, modelled = folder.table("s", "requests.csv")
+    assert [row["basis"] for row in measured] == ["measured"] * 4
+    assert 1 < int(modelled["mem_mib"]) * 2**20 / (17 * 1.6e8) < 2
+    printed = folder.run("scalestudy", "recommend")
+    assert f"#SBATCH --mem={modelled['mem_mib']}M\n" in printed
+    assert modelled["config"] in printed
+
+
+@pytest.mark.training
+def test_the_torch_side_of_pi_on_a_cpu(folder, frameworks, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "config/examples"))
+    script = "import pi; print(4 * pi.hits(pi.torch_counter(0, 'cpu'), 10**6, 300_000) / 10**6)"
+    printed = folder.run(environment_for("torch", gpus=False).python, "-Bc", script)
+    assert float(printed) == pytest.approx(3.1416, abs=0.01)
+
+
+@pytest.mark.workflow
+def test_a_local_timeout_goes_again_with_more(folder):
+    folder.plan(command="sleep 1.5", resources={"time": "1s", "max_time": "3s"})
+    assert "At most" in folder.run("scalestudy", "plan")
+    assert "goes again with time 2s" in folder.snakemake("results/studies/s/attempts.csv")
+    assert folder.column("s", "status", "attempts.csv") == ["timeout", "ok"]
+
+
+def test_requests_double_up_to_the_limit():
+    first = Request(mem_mib=1000, max_mem_mib=3000, time_s=60, max_time_s=100)
+    second = growth.next_request(first, first, "out_of_memory")
+    third = growth.next_request(first, second, "timeout")
+    fourth = growth.next_request(first, third, "out_of_memory")
+    assert [(r.mem_mib, r.time_s) for r in (second, third, fourth)] == [
+        (2000, 60),
+        (2000, 100),
+        (3000, 100),
+    ]
+    for status in ("out_of_memory", "timeout", "failed"):
+        assert growth.next_request(first, fourth, status) is None
+    assert growth.most_seconds(first) == 60 + 3 * 100
+
+
+def test_a_request_never_outgrows_the_nodes(folder):
+    system = System(
+        cluster="c", nodes=[NodeKind(cores=1, mem_mib=3000, partition="p", time_limit_s=300)]
+    )
+    limits = {"mem": "1G", "max_mem": "1T", "time": 1, "max_time": "1d"}
+    ((_, job),) = folder.plan(system, resources=limits).jobs.items()
+    assert (job.spec.request.max_mem_mib, job.spec.request.max_time_s) == (3000, 300)
+
+
+def test_out_of_memory_as_a_site_with_cgroups_spells_it(folder):
+    plan = folder.plan(CLUSTER, resources={"mem": "1G", "max_mem": "4G"})
+    ((run_id, job),) = plan.jobs.items()
+    run = store.RunFolder(run_id)
+    store.write(run.spec, job.spec)
+    store.write(run.record, Record(run_id=run_id, status="failed", cause="was killed by signal 9"))
+    assert take_survey(plan, Site(CLUSTER, can_measure=False)).to_measure == []
+    run.accounting.write_text(
+        "JobID|State|ExitCode\n7|OUT_OF_ME+|0:125\n7.batch|OUT_OF_ME+|0:125\n"
+    )
+    survey = take_survey(plan, Site(CLUSTER, can_measure=False))
+    assert (survey.to_measure, survey.job(run_id).spec.request.mem_mib) == ([run_id], 2048)
+    make_tables(plan.studies["s"])
+    assert (
+        folder.column("s", "status")
+        == folder.column("s", "status", "usage.csv")
+        == ["out_of_memory"]
+    )

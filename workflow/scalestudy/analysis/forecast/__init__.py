@@ -1,0 +1,1 @@
+"""Scaling laws, and one forecast with its interval from them all."""

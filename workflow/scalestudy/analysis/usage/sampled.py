@@ -1,0 +1,209 @@
+"""One attempt's use of CPUs, memory and GPUs, from its record and samples."""
+
+import bisect
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scalestudy.readers.samples import Sample, read_samples
+from scalestudy.study.records import Rank, Record, Spec
+from scalestudy.study.store import RunFolder
+
+Window = tuple[float, float]  # on a rank's own clock
+_SUSTAINED_S = 0.5  # over less, the kernel's 10 ms ticks make noise
+_RESOLVES_LOAD_S = 1
+
+
+@dataclass(frozen=True)
+class SampledRank:
+    rank: Rank
+    samples: list[Sample]
+    gpus: list[list[Sample]]
+    window: Window | None  # the timed one, where the program told it
+
+    @property
+    def whole(self) -> Window:
+        return 0, self.rank.end_s - self.rank.start_s
+
+    def cpu_s(self, window: Window) -> float:
+        assert self.rank.use
+        if window == self.whole:
+            return self.rank.use.cpu_s
+        return _growth(self.samples, "cpu_s", window) or 0
+
+
+def sampled_ranks(record: Record, folder: RunFolder) -> list[SampledRank]:
+    return [
+        SampledRank(
+            rank,
+            read_samples(folder.rank_samples(rank.rank)),
+            _by_gpu(read_samples(folder.gpu_samples(rank.rank))),
+            _timed_window(record, rank),
+        )
+        for rank in record.ranks
+        if rank.use
+    ]
+
+
+def _by_gpu(samples: list[Sample]) -> list[list[Sample]]:
+    gpus = defaultdict(list)
+    for sample in samples:
+        gpus[sample.get("gpu")].append(sample)
+    return list(gpus.values())
+
+
+def _timed_window(record: Record, rank: Rank) -> Window | None:
+    timed = [report for report in record.reports if report.seconds and report.start_s is not None]
+    # A container has a host name of its own, and the host's clock.
+    on_one_host = len({own.host for own in record.ranks}) == 1
+    here = [report for report in timed if on_one_host or report.host == rank.host]
+    if not here:
+        return None
+    start = min(report.start_s or 0 for report in here) - rank.start_s
+    end = max((report.start_s or 0) + (report.seconds or 0) for report in here) - rank.start_s
+    latest = max(own.end_s for own in record.ranks if own.host == rank.host) - rank.start_s
+    return (max(start, 0), end) if start > -1 and end < latest + 1 else None
+
+
+def summary(record: Record, spec: Spec, folder: RunFolder) -> dict[str, Any]:
+    ranks = sampled_ranks(record, folder)
+    if len(ranks) < spec.rank_count:
+        return _of_a_killed_run(spec, folder)
+    is_timed = all(own.window and len(own.samples) > 1 for own in ranks)
+    windows = [own.window if is_timed and own.window else own.whole for own in ranks]
+    cells: dict[str, Any] = {"cores": spec.shape.cores_per_node * spec.shape.nodes}
+    if is_timed:
+        cells |= {"timed_s": _length(windows), "startup_s": min(start for start, _ in windows)}
+    sees_all = all(own.rank.use and own.rank.use.is_whole for own in ranks)
+    if not sees_all or (spec.launch == "once" and spec.shape.nodes > 1):
+        return cells | {"notes": "started processes where they are not sampled: see slurm_*"}
+    cells |= _cpu(ranks, windows, cells["cores"]) | _memory(ranks, windows) | _other_load(ranks)
+    gpus = [(gpu, window) for own, window in zip(ranks, windows, strict=True) for gpu in own.gpus]
+    return cells | (_gpus(gpus) if gpus else {})
+
+
+def _of_a_killed_run(spec: Spec, folder: RunFolder) -> dict[str, Any]:
+    files = [read_samples(folder.rank_samples(rank)) for rank in range(spec.rank_count)]
+    peaks = [round(own[-1].get("peak_memory_bytes", 0)) if own else 0 for own in files]
+    if not all(peaks):
+        return {}
+    return {
+        "peak_memory_bytes": sum(peaks),
+        "notes": "was killed: its peak is the last one sampled",
+    }
+
+
+def _length(windows: list[Window]) -> float:
+    return max(end - start for start, end in windows)
+
+
+def _cpu(ranks: list[SampledRank], windows: list[Window], cores: int) -> dict[str, Any]:
+    def efficiency(of: list[Window]) -> float | None:
+        used = sum(own.cpu_s(window) for own, window in zip(ranks, of, strict=True))
+        return used / (cores * _length(of)) if _length(of) > 0 else None
+
+    pairs = list(zip(ranks, windows, strict=True))
+    runnable = [_mean_in(own.samples, "runnable_threads", window) for own, window in pairs]
+    return {
+        "cpu_efficiency": efficiency(windows),
+        "startup_cpu_efficiency": efficiency([(0, start) for start, _ in windows]),
+        "whole_cpu_efficiency": efficiency([own.whole for own in ranks]),
+        "busy_cores": max(_busy_cores(own, window) for own, window in pairs),
+        "runnable_threads": None if None in runnable else sum(filter(None, runnable)),
+    }
+
+
+def _busy_cores(own: SampledRank, window: Window) -> float:
+    """What a rank keeps busy in its parallel phases: the 95th percentile over time."""
+    start, end = window
+    if len(own.samples) < 2 or end <= start:
+        return own.cpu_s(window) / max(end - start, 1e-9)
+    times = np.linspace(start, end, min(max(int((end - start) / _SUSTAINED_S), 1), 500) + 1)
+    return float(np.quantile(np.diff(_at(own.samples, "cpu_s", times)) / np.diff(times), 0.95))
+
+
+def _memory(ranks: list[SampledRank], windows: list[Window]) -> dict[str, Any]:
+    peaks = [own.rank.use.peak_memory_bytes or 0 for own in ranks if own.rank.use]
+    if not all(peaks):
+        return {}
+    by_node: dict[str, int] = defaultdict(int)
+    for own, peak in zip(ranks, peaks, strict=True):
+        by_node[own.rank.node] += peak
+    timed = [
+        max(_values_in(own.samples, "memory_bytes", window), default=0)
+        for own, window in zip(ranks, windows, strict=True)
+    ]
+    return {
+        "peak_memory_bytes": sum(peaks),
+        "peak_node_memory_bytes": max(by_node.values()),
+        "peak_rank_memory_bytes": max(peaks),
+        "timed_memory_bytes": round(sum(timed)) if all(timed) and ranks[0].window else None,
+    }
+
+
+def _other_load(ranks: list[SampledRank]) -> dict[str, float]:
+    """On the busiest host, in cores; and the share of the run's own CPUs that others took."""
+    hosts = defaultdict(list)
+    for own in ranks:
+        hosts[own.rank.host].append(own)
+    loads, shares = [], []
+    for own_ranks in hosts.values():
+        longest = max(own_ranks, key=lambda own: own.whole[1])
+        seconds, used = longest.whole[1], sum(own.cpu_s(own.whole) for own in own_ranks)
+        if seconds < _RESOLVES_LOAD_S or longest.rank.use is None:
+            return {}
+        loads.append(max(longest.rank.use.node_busy_s - used, 0) / seconds)
+        busy = {tuple(o.rank.cpus): o.rank.use.own_cpus_busy_s for o in own_ranks if o.rank.use}
+        shares.append(max(sum(busy.values()) - used, 0) / seconds / sum(map(len, busy)))
+    return {"other_load_cores": max(loads), "other_load_share": max(shares)}
+
+
+def _gpus(gpus: list[tuple[list[Sample], Window]]) -> dict[str, Any]:
+    """Each figure is unknown unless every GPU reports it."""
+    of_each = {
+        "utilization": [_mean_in(samples, "utilization", window) for samples, window in gpus],
+        "power": [_mean_in(samples, "power_w", window) for samples, window in gpus],
+        "energy": [_growth(samples, "energy_j", window) for samples, window in gpus],
+        "memory": [
+            max((s.get("memory_bytes", 0) for s in own), default=0) or None for own, _ in gpus
+        ],
+    }
+    known: dict[str, Any] = {name: each for name, each in of_each.items() if None not in each}
+    combined = {
+        "gpu_utilization": ("utilization", statistics.fmean),
+        "least_gpu_utilization": ("utilization", min),
+        "peak_gpu_memory_bytes": ("memory", lambda each: round(max(each))),
+        "gpu_power_w": ("power", sum),
+        "gpu_energy_j": ("energy", sum),
+    }
+    return {column: how(known[name]) for column, (name, how) in combined.items() if name in known}  # type: ignore[operator]
+
+
+def _at(samples: list[Sample], name: str, times: Any) -> Any:
+    known = [sample for sample in samples if name in sample]
+    return np.interp(times, [s["time_s"] for s in known], [s[name] for s in known])
+
+
+def _growth(samples: list[Sample], name: str, window: Window) -> float | None:
+    """Of a counter."""
+    if len(samples) < 2 or any(name not in sample for sample in samples):
+        return None
+    first, last = _at(samples, name, window)
+    return float(last - first)
+
+
+def _values_in(samples: list[Sample], name: str, window: Window) -> list[float]:
+    return [s[name] for s in samples if name in s and window[0] < s["time_s"] <= window[1]]
+
+
+def _mean_in(samples: list[Sample], name: str, window: Window) -> float | None:
+    """Each value stands for the time since the one before."""
+    known = [sample for sample in samples if name in sample]
+    times = [0.0, *(sample["time_s"] for sample in known)]
+    first, last = (bisect.bisect_right(times, end, 1) for end in (window[0], window[1] + 1e-3))
+    spans = [times[i] - max(times[i - 1], window[0]) for i in range(first, last)]
+    values = [known[i - 1][name] for i in range(first, last)]
+    return statistics.fmean(values, spans) if sum(spans) > 0 else None

@@ -1,0 +1,65 @@
+"""Keep Slurm's accounting of each attempt beside it, since Slurm forgets and results travel."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from scalestudy.driver import slurm
+from scalestudy.readers import sacct
+from scalestudy.study import store
+from scalestudy.study.errors import InputError
+from scalestudy.study.records import Record
+
+_PATIENCE_S = 60
+_RECENT_S = 600  # a job that ended before that has all the rows that it will get
+_JOBS_AT_ONCE = 500
+
+
+def keep_accounting(run_ids: Iterable[str], *, wait: bool) -> None:
+    folders = [
+        folder
+        for run_id in run_ids
+        for folder in (*store.earlier_attempts(run_id), store.RunFolder(run_id))
+    ]
+    lacking = {}
+    for folder in folders:
+        if folder.record.exists() and not folder.accounting.exists():
+            try:
+                record = store.read(folder.record, Record)
+            except store.DamagedFileError:
+                continue
+            if record.slurm_job_id and record.started_at:
+                lacking[record.slurm_job_id] = folder, datetime.fromisoformat(record.started_at)
+    deadline, pause_s = time.monotonic() + _PATIENCE_S * wait, 0.5
+    try:
+        while lacking and slurm.has_accounting():
+            _fetch(lacking)
+            lacking = {
+                job_id: (folder, start)
+                for job_id, (folder, start) in lacking.items()
+                if not folder.accounting.exists()
+                and time.time() - folder.record.stat().st_mtime < _RECENT_S
+            }
+            if not lacking or time.monotonic() + pause_s > deadline:
+                return
+            time.sleep(pause_s)
+            pause_s *= 1.5
+    except (InputError, OSError):  # the measurements stand without it
+        return
+
+
+def _fetch(jobs: dict[str, tuple[store.RunFolder, datetime]]) -> None:
+    ids = list(jobs)
+    for first in range(0, len(ids), _JOBS_AT_ONCE):
+        batch = ids[first : first + _JOBS_AT_ONCE]
+        # Ids are used again. The week is for attempts before a requeue, and for time zones.
+        since = min(jobs[job_id][1] for job_id in batch) - timedelta(days=7)
+        header, *lines = slurm.accounting(batch, since=since.date()).splitlines(keepends=True)
+        by_job = defaultdict(list)
+        for line in lines:
+            by_job[line.partition("|")[0].partition(".")[0]].append(line)
+        for job_id in by_job.keys() & jobs.keys():
+            text = "".join([header, *by_job[job_id]])
+            if all(job.has_ended for job in sacct.parse(text, "sacct")):
+                store.write_bytes(jobs[job_id][0].accounting, text.encode())

@@ -1,0 +1,45 @@
+"""Which ended runs go again, and with what request."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from scalestudy.driver import slurm_plugin
+from scalestudy.driver.accounting import keep_accounting
+from scalestudy.driver.lost_runs import record_failed_job
+from scalestudy.driver.systems import Site
+from scalestudy.readers.runs import read_run
+from scalestudy.study import growth, store
+from scalestudy.study.outline import PlannedRun
+from scalestudy.study.plan import Job
+from scalestudy.study.records import INTERRUPTIONS, Spec
+
+
+def going_again(job: Job, status: str) -> Job | None:
+    """The job of the next attempt, for a run whose last one ended with `status`."""
+    planned = job.spec.request
+    try:
+        tried = store.read(store.RunFolder(job.spec.run_id).spec, Spec).request
+    except (store.DamagedFileError, FileNotFoundError):
+        return job if status in INTERRUPTIONS else None
+    request = (
+        growth.carried_over(planned, tried)
+        if status in INTERRUPTIONS
+        else growth.next_request(planned, tried, status)
+    )
+    return replace(job, spec=replace(job.spec, request=request)) if request else None
+
+
+def after_failure(run_id: str, jobs: Mapping[str, Job], site: Site) -> Job | None:
+    """Find out why a run's job has just failed. If a larger one may succeed, make way for it."""
+    spec = jobs[run_id].spec
+    record_failed_job(run_id, slurm_plugin.last_job_of(run_id) if spec.cluster else None, site)
+    if spec.cluster:
+        keep_accounting([run_id], wait=bool(spec.request.max_mem_mib))
+    state = read_run(PlannedRun(run_id, spec.parameters, spec.repetition, None), spec.metric)
+    larger = None if state.status in INTERRUPTIONS else going_again(jobs[run_id], state.status)
+    if larger:
+        frozen = store.read(store.RunFolder(run_id).spec, Spec)
+        store.set_aside(run_id)
+        store.write(store.RunFolder(run_id).spec, replace(frozen, request=larger.spec.request))
+    return larger

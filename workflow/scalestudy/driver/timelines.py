@@ -1,0 +1,29 @@
+"""The timeline of a run of the user's choice."""
+
+from pathlib import Path
+
+from scalestudy.analysis.usage import timeline
+from scalestudy.report.usage import draw_timeline
+from scalestudy.study import store
+from scalestudy.study.errors import InputError
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.placeholders import as_texts
+from scalestudy.study.tables import TIMELINE_TABLE, Row
+
+
+def draw_run(studies: list[StudyPlan], name: str) -> str:
+    run_id = Path(name).name  # or its folder
+    found = [(study, run) for study in studies for run in study.runs if run.run_id == run_id]
+    if not found:
+        raise InputError(f'no study has a run "{run_id}"; the ids are in runs.csv')
+    study, run = found[0]
+    has_ended = store.RunFolder(run_id).record.exists()
+    steps = (
+        [Row(as_texts(run.parameters), own) for own in timeline.of_run(run_id)] if has_ended else []
+    )
+    if not steps:
+        raise InputError(f"{run_id} has not ended, or left no samples")
+    stem = study.file(f"timelines/{run_id}")
+    TIMELINE_TABLE.write(Path(f"{stem}.csv"), study.parameters, steps)
+    draw_timeline(study, steps, stem)
+    return f"{stem}.{{pdf,svg,png,csv}}"

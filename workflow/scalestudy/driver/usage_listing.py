@@ -1,0 +1,131 @@
+"""What `scalestudy usage` and `scalestudy recommend` read and print."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.table import Table
+
+from scalestudy.driver import slurm
+from scalestudy.driver.listings import plain_table
+from scalestudy.readers import nvidia_smi, sacct
+from scalestudy.study import sweep
+from scalestudy.study.errors import InputError
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.quantities import show_bytes, show_seconds
+from scalestudy.study.tables import Row
+
+_MAX_BYTES = 2**30
+
+
+def jobs_by_id(job_ids: Sequence[str]) -> list[sacct.Job]:
+    ids = [part for text in job_ids for part in text.split(",")]
+    if wrong := [text for text in ids if not re.fullmatch(r"\d+([_+]\d+)?", text)]:
+        raise InputError(f'"{wrong[0]}" is not a job id; a saved listing goes after --sacct')
+    jobs = sacct.parse(slurm.accounting(ids), "sacct")
+    # A task of an array answers to the array's id, and to a raw one that is not printed.
+    known = {name for job in jobs for name in (job.job_id, re.split("[_+]", job.job_id)[0])}
+    if len(jobs) < len(set(ids)) and (unknown := [text for text in ids if text not in known]):
+        raise InputError(
+            f"Slurm's accounting knows no job {unknown[0]}, or does not show it to you"
+        )
+    return jobs
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:  # which may be a pipe
+            content = file.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise InputError(f"{path} is larger than 1 GiB, the limit; split it")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as such") from None
+
+
+def jobs_in(path: Path) -> list[sacct.Job]:
+    return sacct.parse(_text(path), str(path))
+
+
+def gpus_in(path: Path, fields: str | None) -> list[nvidia_smi.Gpu]:
+    return nvidia_smi.parse(_text(path).splitlines(keepends=True), str(path), fields)
+
+
+def _share(share: float | None) -> str:
+    return "unknown" if share is None else f"{share:.2%}"
+
+
+def _hours(hours: float | None) -> str:
+    return "unknown" if hours is None else f"{hours:,.2f}"
+
+
+def job_listing(jobs: list[sacct.Job]) -> Iterator[str | Table]:
+    table = plain_table(
+        "job",
+        "state",
+        "elapsed",
+        "CPU eff.",
+        "peak memory",
+        "requested",
+        "memory eff.",
+        "core-h",
+        "GPU-h",
+    )
+    for job in jobs:
+        hidden = " (out of memory)" * (job.out_of_memory and job.state != "OUT_OF_MEMORY")
+        table.add_row(
+            job.job_id,
+            (job.state or "unknown") + hidden,
+            show_seconds(job.elapsed_s),
+            _share(job.cpu_efficiency),
+            show_bytes(job.peak_memory_bytes),
+            show_bytes(job.requested_memory_bytes),
+            _share(job.memory_efficiency),
+            _hours(job.core_hours),
+            _hours(job.gpu_hours),
+        )
+    yield table
+    yield "Slurm samples memory, as a rule every 30 s, and misses what lasts less."
+
+
+def gpu_listing(gpus: list[nvidia_smi.Gpu]) -> Iterator[str | Table]:
+    table = plain_table("GPU", "name", "samples", "utilization", "peak memory", "of", "mean power")
+    for gpu in gpus:
+        table.add_row(
+            gpu.gpu or "all",
+            gpu.name or "",
+            str(gpu.samples),
+            _share(gpu.gpu_utilization),
+            show_bytes(gpu.peak_gpu_memory_bytes),
+            show_bytes(gpu.gpu_memory_bytes),
+            "unknown" if gpu.mean_power_w is None else f"{gpu.mean_power_w:.0f} W",
+        )
+    yield table
+    if gpus[0].gpu is None:
+        yield "The log has no index or uuid, so its GPUs, if several, are taken together."
+
+
+def request_listing(study: StudyPlan, rows: list[Row]) -> Iterator[str]:
+    yield f"\n{study.name}:" + ("" if rows else " no run has been sampled")
+    for row in rows:
+        cells, swept = row.cells, (*study.series, study.scale)
+        point = sweep.label({name: row.parameters[name] for name in swept})
+        if "config" not in cells:
+            yield f"\n  {point}: {cells['notes']}"
+            continue
+        verb = "used" if cells["basis"] == "measured" else "is modelled to use up to"
+        memory = cells["peak_node_memory_bytes"]
+        yield (
+            f"\n  {point} {verb} {show_bytes(memory) if memory else 'under 20 MiB'} a node and "
+            f"{show_seconds(cells['wall_time_s'])}"
+            + (f"; {n}" if (n := cells.get("notes")) else "")
+        )
+        yield f"    {cells['config']}"
+        yield from (f"    #SBATCH {option}" for option in cells["sbatch"].split()[1:])
+    measured = [row.cells for row in rows if row.cells.get("basis") == "measured"]
+    if len(measured) > 1:
+        memory, seconds = (max(cells[name] for cells in measured) for name in ("mem_mib", "time_s"))
+        yield "\n  For the measured points together:"
+        yield f"    resources: {{mem: {memory}M, time: {seconds // 60}m}}"

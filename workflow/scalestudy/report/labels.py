@@ -1,0 +1,44 @@
+"""Series in their order, and the words for them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from scalestudy.study.outline import StudyPlan, normal
+from scalestudy.study.placeholders import as_text
+from scalestudy.study.tables import Row
+
+Series = dict[tuple[str, ...], list[Row]]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.4g}"
+
+
+def series_of(study: StudyPlan, rows: Iterable[Row]) -> Series:
+    series: Series = defaultdict(list)
+    for row in rows:
+        series[study.series_of(row.parameters)].append(row)
+    places = {normal(as_text(value)): place for place, value in enumerate(study.plot.order)}
+
+    def place(key: tuple[str, ...]) -> list[int]:
+        return sorted(places.get(normal(text), len(places)) for text in key)
+
+    return {key: series[key] for key in sorted(series, key=place)}
+
+
+def series_label(study: StudyPlan, key: tuple[str, ...]) -> str:
+    return point_label(study, dict(zip(study.series, key, strict=True)))
+
+
+def point_label(study: StudyPlan, point: Mapping[str, str]) -> str:
+    # A word explains itself; a number needs its parameter's name.
+    return ", ".join(
+        study.shown(value)
+        if value in study.plot.labels or (value[:1].isalpha() and value not in ("true", "false"))
+        else f"{study.x_label if name == study.scale else study.shown(name)} = {value}"
+        for name, value in point.items()
+    )
+
+
+def swept(study: StudyPlan, row: Row) -> str:
+    return point_label(study, {name: row.parameters[name] for name in (*study.series, study.scale)})

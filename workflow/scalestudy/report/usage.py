@@ -1,0 +1,157 @@
+"""The figures of what runs used: over time, by point, and against the request."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from scalestudy.report import axis, figures, labels, style
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.tables import POINT_USAGE_TABLE, TIMELINE_TABLE, Row, Table
+
+_NOTHING = "No run has been sampled"
+_MOST_POINTS = 24
+_OVER_TIME = {
+    "cpu_cores": "CPU (cores)",
+    "memory_bytes": "Memory",
+    "gpu_utilization": "GPU utilization",
+    "gpu_memory_bytes": "GPU memory",
+}
+_BY_POINT = {
+    "cpu_efficiency": "CPU efficiency",
+    "peak_memory_bytes": "Peak memory",
+    "gpu_utilization": "GPU utilization",
+    "peak_gpu_memory_bytes": "Peak memory of a GPU",
+}
+_USED_AND_REQUESTED = {
+    "Memory of a node": ("peak_node_memory_bytes", "requested_node_memory_bytes"),
+    "Time (s)": ("wall_time_s", "requested_time_s"),
+    "Cores": ("used_cores", "cores"),
+}
+
+
+def draw(study: StudyPlan) -> None:
+    points = POINT_USAGE_TABLE.read(study.figure("usage", "csv"), study.parameters)
+    steps = TIMELINE_TABLE.read(study.figure("timeline", "csv"), study.parameters)
+    draw_timeline(study, steps, study.file("figures/timeline"))
+    with style.paper_style():
+        style.save(_by_point(study, points), study.file("figures/usage"))
+        style.save(_requested(study, points), study.file("figures/requested"))
+    drawn = Table(tuple(name for pair in _USED_AND_REQUESTED.values() for name in pair))
+    drawn.write(study.figure("requested", "csv"), study.parameters, points)
+
+
+def draw_timeline(study: StudyPlan, steps: list[Row], stem: Path) -> None:
+    with style.paper_style():
+        style.save(_timeline(study, steps), stem)
+
+
+def _known(rows: list[Row], titles: dict[str, str]) -> dict[str, str]:
+    return {
+        n: title for n, title in titles.items() if any(r.cells.get(n) is not None for r in rows)
+    }
+
+
+def _unit(rows: list[Row], *columns: str) -> tuple[float, str]:
+    """What to divide by, and what to put after the axis's label."""
+    if not columns[0].endswith("_bytes"):
+        return 1, ""
+    largest = max(float(row.cells.get(column) or 0) for row in rows for column in columns)
+    return (2**30, " (GiB)") if largest >= 2**32 else (2**20, " (MiB)")
+
+
+def _numbers(rows: list[Row], column: str, unit: float = 1) -> list[float]:
+    cells = (row.cells.get(column) for row in rows)
+    return [float("nan" if cell is None else cell) / unit for cell in cells]
+
+
+def _finish(axes: Axes, column: str, label: str) -> None:
+    is_share = column.endswith(("efficiency", "utilization"))
+    axes.set_ylabel(label)
+    axis.from_zero(axes, least_top=is_share or column == "cpu_cores")
+    if is_share:
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _timeline(study: StudyPlan, steps: list[Row]) -> Figure:
+    runs, shown = defaultdict(list), _known(steps, _OVER_TIME)
+    for step in steps:
+        runs[labels.swept(study, step)].append(step)
+    figure, grid = style.panels(study, len(shown), _NOTHING, stacked=True, sharex=True)
+    entries = {}
+    for axes, (column, title) in zip(grid, shown.items(), strict=True):
+        unit, suffix = _unit(steps, column)
+        for index, (label, rows) in enumerate(runs.items()):
+            times, heights = [0, *_numbers(rows, "time_s")], _numbers(rows, column, unit)
+            look: dict[str, Any] = style.curve(index) | {
+                "markevery": [len(heights)],
+                "drawstyle": "steps-pre",
+            }
+            (entries[label],) = axes.plot(times, heights[:1] + heights, **look)
+            timed = [i for i, row in enumerate(rows) if row.cells["is_timed"] in ("true", True)]
+            if timed:
+                axes.axvline(times[timed[0]], color=look["color"], linestyle=":", linewidth=0.9)
+        _finish(axes, column, title + suffix)
+    if grid:
+        grid[-1].set(xlabel="Time since the start (s)", xlim=(0, None))
+        figure.align_ylabels()
+    if any(step.cells["is_timed"] is not None for step in steps):
+        entries["Timing begins"] = Line2D([], [], color="0.35", linestyle=":", linewidth=0.9)
+    style.legend_below(figure, entries)
+    return figure
+
+
+def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
+    shown, series = _known(points, _BY_POINT), figures.series_in(study, points)
+    figure, grid = style.panels(study, len(shown), _NOTHING)
+    groups = list(dict.fromkeys(row.parameters[study.scale] for row in points))
+    place: Any = groups.index if study.scaling == "compare" else float
+    entries, key = {}, {}
+    for axes, (column, title) in zip(grid, shown.items(), strict=True):
+        unit, suffix = _unit(points, column)
+        for index, own in enumerate(series):
+            xs, look = [place(row.parameters[study.scale]) for row in own.rows], style.curve(index)
+            if study.scaling == "compare":
+                look["linestyle"] = "none"
+            (entries[own.label],) = axes.plot(xs, _numbers(own.rows, column, unit), **look)
+            if column == "peak_memory_bytes" and _known(own.rows, {f"slurm_{column}": ""}):
+                cross: dict[str, Any] = {"marker": "x", "linestyle": "none", "markeredgewidth": 1}
+                axes.plot(xs, _numbers(own.rows, f"slurm_{column}", unit), **look | cross)
+                key["Slurm's sampled peak"] = Line2D([], [], color="0.35", markersize=4, **cross)
+        if study.scaling == "compare":
+            axis.name_points(axes, list(map(study.shown, groups)))
+            axes.set_xlim(-0.5, len(groups) - 0.5)
+        else:
+            axis.scale_x(axes, sorted(map(float, groups)))
+        axes.set_xlabel(study.x_label)
+        _finish(axes, column, title + suffix)
+    style.legend_below(figure, {label: line for label, line in entries.items() if label} | key)
+    return figure
+
+
+def _requested(study: StudyPlan, points: list[Row]) -> Figure:
+    rows = [row for own in labels.series_of(study, points).values() for row in own][:_MOST_POINTS]
+    shown = {
+        title: pair
+        for title, pair in _USED_AND_REQUESTED.items()
+        if len(_known(rows, dict.fromkeys(pair, ""))) == 2
+    }
+    figure, grid = style.panels(study, len(shown), _NOTHING, sharey=True)
+    entries = {}
+    for axes, (title, (used, requested)) in zip(grid, shown.items(), strict=True):
+        (unit, suffix), places = _unit(rows, used, requested), range(len(rows))
+        entries["Requested"] = axes.barh(places, _numbers(rows, requested, unit), 0.7, color="0.82")
+        entries["Used"] = axes.barh(places, _numbers(rows, used, unit), 0.4, color=style.colour(0))
+        axes.set_yticks(places, [labels.swept(study, row)[:40] for row in rows])
+        axes.set(xlabel=title + suffix, ylim=(len(rows) - 0.4, -0.6))
+        axes.grid(visible=False, axis="y")
+        axis.plain_ticks(axes.xaxis)
+    if grid and (place := grid[0].get_subplotspec()):
+        figure.set_figheight(place.get_geometry()[0] * (0.7 + 0.19 * len(rows)) + 0.3)
+    cut = f"The first {len(rows)} of {len(points)} points" * (len(rows) < len(points))
+    style.legend_below(figure, entries, cut)
+    return figure
