@@ -22,7 +22,12 @@ JobID|State|AllocCPUS|NNodes|NTasks|Elapsed|TotalCPU|ReqMem|MaxRSS|JobName
 7.batch|COMPLETED|4|1|1|00:10:00|00:00.585||9000K|batch
 7.0|COMPLETED|8|2|8|00:09:58|59:59.415||1947276K|solver
 """
-LOG = "index, utilization.gpu [%], memory.used [MiB]\n0, 10 %, 5 MiB\n1, [N/A], 7 MiB\n0, 30 %, 9 MiB\n"
+LOG = """\
+index, utilization.gpu [%], memory.used [MiB]
+0, 10 %, 5 MiB
+1, [N/A], 7 MiB
+0, 30 %, 9 MiB
+"""
 
 
 def job(text):
@@ -70,7 +75,7 @@ def test_a_bar_in_a_jobs_name():
         ("JobID   State\n------ -----\n1 COMPLETED", "sacct -P"),
         ("1|COMPLETED", "without --noheader"),
         (LISTING.format("lots"), 'line 2: ReqMem is "lots"'),
-        (LISTING.format("1G")[:-20], "line 4: 8 fields under 10 names"),
+        (LISTING.format("1G")[:-20], "line 4: 7 fields under 10 names"),
         ("JobID|State\n1.0|COMPLETED", "without its job"),
     ],
 )

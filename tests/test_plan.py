@@ -79,7 +79,7 @@ def test_sinfo_listing():
             count=2,
         ),
         NodeKind(cores=8, partition="cpu"),
-        NodeKind(cores=8, gpus={"": 2}, mem_mib=900, partition="old"),
+        NodeKind(cores=8, gpus={"": 2}, mem_mib=900, partition="old", time_limit_s=36 * 3600),
     ]
 
 

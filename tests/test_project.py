@@ -115,8 +115,11 @@ def test_every_key_and_column_is_documented():
     )
     assert not undocumented("docs/meter.md", Report.__struct_fields__)
     assert not undocumented("docs/profiles.md", config.Regions.model_fields)
+    assert not undocumented("docs/forecasts.md", config.Forecast.model_fields)
     pages = {
         "docs/results.md": (tables.RUNS_TABLE, tables.SCALING_TABLE, tables.PRECISION_TABLE),
+        "docs/forecasts.md": (tables.FORECAST_TABLE, tables.LAWS_TABLE, tables.DECISIONS_TABLE),
+        "docs/usage.md": (tables.USAGE_TABLE, tables.REQUESTS_TABLE),
         "docs/profiles.md": (
             tables.PROFILES_TABLE,
             tables.REGIONS_TABLE,

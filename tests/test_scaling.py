@@ -1,6 +1,5 @@
 import csv
 import random
-from pathlib import Path
 
 import pytest
 from scipy import stats
@@ -8,12 +7,13 @@ from scipy import stats
 from helpers import LAPTOP, ROOT
 from scalestudy.analysis.collect import collect
 from scalestudy.analysis.scaling import analyse, scaling_rows
-from scalestudy.report.figures import draw, make_figure
+from scalestudy.driver import stages
+from scalestudy.report.figures import make_figure, series_in
 from scalestudy.study.loading import load_config
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import PlotSettings, StudyPlan
 from scalestudy.study.plan import make_plan
 from scalestudy.study.records import Metric
-from scalestudy.study.tables import SCALING_TABLE, Row
+from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
 
 
 def outline(scaling="strong", kind="time", **keys):
@@ -114,25 +114,30 @@ def test_speedup_figure_has_the_ideal_line_error_bars_and_the_baseline(tmp_path)
     study, path = outline(), tmp_path / "scaling.csv"
     rows = [Row({"p": str(2**n)}, c) for n, c in enumerate(points({2: [7.9, 8.1], 4: [5, 5.2]}), 1)]
     SCALING_TABLE.write(path, ["p"], rows)
-    figure = make_figure(study, SCALING_TABLE.read(path, ["p"]), "speedup")
+    figure = make_figure(study, series_in(study, SCALING_TABLE.read(path, ["p"])), "speedup")
     (axes,) = figure.axes
     assert axes.lines[-1].get_xydata().tolist() == [[2, 1], [4, 2]]
     bar = axes.containers[0].lines[2][0].get_segments()[1][:, 1]
     assert bar == pytest.approx([rows[1].cells["speedup_low"], rows[1].cells["speedup_high"]])
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert labels == ["s (baseline: 8 s at p = 2)", "Ideal linear scaling"]
+    assert labels == ["s (baseline: 8 s at 2)", "Ideal linear scaling"]
 
 
 @pytest.mark.parametrize("scaling", ["compare", "size"])
 @pytest.mark.parametrize("measured", [[], [1, 2, 4]])
 def test_every_figure_is_drawn_whatever_the_names(folder, scaling, measured):
-    study = outline(scaling, series=["m"], parameters=["m", "p"], title=r"$\nonsense{$")
+    plot = PlotSettings(title=r"$\nonsense{$")
+    study = outline(scaling, series=["m"], parameters=["m", "p"], plot=plot, predict=[8.0])
     cells = {"status": "ok", "value": 2}
     runs = [Row({"m": "_$a^$", "p": str(p)}, cells) for p in measured]
     runs += [Row({"m": "late", "p": str(p)}, cells) for p in measured[1:]]
-    SCALING_TABLE.write(study.scaling_csv, study.parameters, scaling_rows(study, runs))
-    draw(study)
-    assert set(Path("results").rglob("figures/*")) == set(study.figures)
+    RUNS_TABLE.write(study.runs_csv, study.parameters, runs)
+    for stage in stages.STAGES:
+        if stage.name in ("analyse_scaling", "forecast", f"draw_{scaling}") and stage.applies(
+            study
+        ):
+            stages.run(stage.function, study)
+            assert all(study.file(name).exists() for name in stage.outputs)
     assert b"Type3" not in study.figure("metric", "pdf").read_bytes()
 
 
@@ -143,7 +148,11 @@ def test_one_wide_interval_does_not_flatten_the_curve(folder, counts):
     SCALING_TABLE.write(study.scaling_csv, study.parameters, scaling_rows(study, runs))
     rows = SCALING_TABLE.read(study.scaling_csv, study.parameters)
     assert float(rows[-1].cells["speedup_high"]) > 100
-    assert counts[-1] < make_figure(study, rows, "speedup").axes[0].get_ylim()[1] < 3 * counts[-1]
+    assert (
+        counts[-1]
+        < make_figure(study, series_in(study, rows), "speedup").axes[0].get_ylim()[1]
+        < 3 * counts[-1]
+    )
 
 
 def test_shipped_table_is_the_public_one(public_data):
