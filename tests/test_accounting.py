@@ -65,6 +65,13 @@ def test_empty_is_unknown(text):
     assert (found.cpu_efficiency, found.peak_memory_bytes, found.memory_efficiency) == (None,) * 3
 
 
+def test_gpus_and_tasks_as_sites_record_them():
+    listing = "JobID|Elapsed|AllocTRES|MaxRSS|TRESUsageInTot\n1|01:00:00|cpu=1{}||\n1.0|||1G|mem=8G"
+    assert job(listing.format("")).gpu_hours is None
+    typed = job(listing.format(",gres/gpu:a100=4,gres/gpumem=9"))
+    assert (typed.gpu_hours, typed.peak_memory_bytes) == (4, 8 * GIB)
+
+
 def test_a_bar_in_a_jobs_name():
     assert job(LISTING.format("1G").replace("a job", "a|b")).cpu_efficiency == 0.75
 
@@ -98,7 +105,7 @@ def test_a_damaged_file_is_read_or_refused(seed, junk):
 
 
 def test_gpu_log(folder):
-    Path("log.csv").write_text(LOG + LOG + "0, 9")
+    Path("log.csv").write_text(LOG + LOG + "0, 9 %, 1")
     first, second = json.loads(
         folder.run("scalestudy", "usage", "--nvidia-smi", "log.csv", "--json")
     )
@@ -111,9 +118,13 @@ def test_gpu_log(folder):
     assert "give job ids" in folder.run("scalestudy", "usage", status=2)
 
 
-def test_late_rows_are_waited_for(folder, monkeypatch):
-    whole = LISTING.format("1G")
-    answers = iter([whole.splitlines()[0], whole.replace("7.0|COMPLETED", "7.0|RUNNING"), whole])
+def test_late_rows_are_waited_for_and_a_later_job_of_the_same_id_is_not_taken(folder, monkeypatch):
+    header, times = "JobID|Start|End|State\n", "2026-01-01T00:00:00|2026-01-01T00:05:00"
+    whole = f"{header}7|{times}|COMPLETED\n7.0|{times}|COMPLETED\n"
+    other = whole.removeprefix(header).replace("-01T", "-20T")
+    answers = iter(
+        [header + other, f"{header}7|{times}|COMPLETED\n7.0|{times}|RUNNING\n", whole + other]
+    )
     monkeypatch.setattr(slurm, "has_accounting", lambda: True)
     monkeypatch.setattr(slurm, "accounting", lambda *_, **__: next(answers))
     run = store.RunFolder("a")

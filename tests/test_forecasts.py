@@ -81,6 +81,18 @@ def test_a_problems_size(folder):
     assert folder.column("s", "speedup", "forecast.csv") == [""]
 
 
+def test_jitter_in_a_flat_series_is_no_steep_growth(folder):
+    times = zip(COUNTS, [10, 10.03, 10, 10.1], strict=True)
+    tabled(folder, list(times), metric={"kind": "time"}, scaling="size", predict=400)
+    assert 10 < forecasts(folder, "value")[0] < 20
+
+
+def test_between_sparse_points(folder):
+    tabled(folder, [(p, usl(p, 0.01)) for p in (1, 4, 16, 128)], scaling="strong", predict=43)
+    assert forecasts(folder, "value") == pytest.approx([usl(43, 0.01)])
+    assert by(folder, "decisions.csv", "goal")["efficient"]["p"] == "43"
+
+
 def test_neither_unit_nor_order_matters(folder):
     randomness = random.Random(1)
     rows = [(p, usl(p) * randomness.gauss(1, 0.04)) for p in (1, 2, 3, 4, 6, 8) for _ in range(3)]
@@ -162,6 +174,8 @@ def test_a_node_boundary_and_core_hours(folder, hosts, crosses):
     ]
     rows = list(Forecasts(study, runs, scaling_rows(study, runs)).points())
     assert ["node boundary" in row.cells["notes"] for row in rows] == crosses
+    _, fastest = Forecasts(study, runs, scaling_rows(study, runs)).decisions()
+    assert ("node boundary" in fastest.cells["notes"]) == crosses[1]
     assert [row.cells["core_hours"] for row in rows] == pytest.approx([2, 2])
 
 

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from helpers import BIN, ROOT, loopback_only
 from scalestudy.study import config, tables
-from scalestudy.study.catalog import CnnParameters, NmtParameters
+from scalestudy.study.catalog import CnnParameters, NmtParameters, ServeParameters
 from scalestudy.study.loading import load_config
 from scalestudy.study.plan import make_plan
 from scalestudy.study.records import NodeKind, Report, System
@@ -116,9 +116,13 @@ def test_every_key_and_column_is_documented():
     assert not undocumented("docs/meter.md", Report.__struct_fields__)
     assert not undocumented("docs/profiles.md", config.Regions.model_fields)
     assert not undocumented("docs/forecasts.md", config.Forecast.model_fields)
+    assert not undocumented(
+        "docs/serving.md", config.LoadSettings.model_fields | ServeParameters.model_fields
+    )
     pages = {
         "docs/results.md": (tables.RUNS_TABLE, tables.SCALING_TABLE, tables.PRECISION_TABLE),
         "docs/forecasts.md": (tables.FORECAST_TABLE, tables.LAWS_TABLE, tables.DECISIONS_TABLE),
+        "docs/serving.md": (tables.SERVING_TABLE, tables.SETTINGS_TABLE, tables.ROOFLINE_TABLE),
         "docs/usage.md": (tables.USAGE_TABLE, tables.REQUESTS_TABLE),
         "docs/profiles.md": (
             tables.PROFILES_TABLE,

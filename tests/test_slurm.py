@@ -338,6 +338,18 @@ def test_runs_that_run_out_go_again_with_more(folder):
     assert attempts("capped")[2:] == [("ok", 1400)]
 
 
+@pytest.mark.training
+def test_a_server_under_load(folder, frameworks):
+    keys = {"load": {"warmup_s": 0.5, "duration_s": 2}, "resources": {"mem": "3G", "time": 5}}
+    parameters = {"replicas": 2, "rate": 10}
+    folder.configure(s=study(command=None, workload="serve-torch", parameters=parameters, **keys))
+    folder.run("snakemake", *tables("s", file="roofline.csv"), *tables("s"), *FAST)
+    assert 0 < float(folder.column("s", "latency_share", "roofline.csv")[0]) < 1
+    assert (
+        ask(folder, "sacct", "-XnPo", "AllocCPUS", "-j", *folder.column("s", "slurm_job_id")) == "3"
+    )
+
+
 def test_ctrl_c_leaves_nothing_in_the_queue(folder):
     folder.configure(
         s=study(command="touch started; sleep 600", parameters={"n": list(range(1, 12))})

@@ -44,11 +44,16 @@ def test_a_spike_between_two_samples(folder):
 
 
 HOLD = f"{sys.executable} -S -c 'import time; x = bytes([1]) * 200_000_000; time.sleep(1)'"
-FORK = """import os, time
+BESIDE_ITS_PARENT = f"""import os, time
 x = b"1" * 200_000_000
+time.sleep(1)
+os.system({HOLD.replace("sleep(1)", "sleep(0.2)")!r})
+"""
+FORK = """import os, time
+x = bytearray(b"1") * 200_048_640
 for _ in range(4):
     if not os.fork():
-        time.sleep(1.5); os._exit(0)
+        time.sleep(2.5); os._exit(0)
 for _ in range(4): os.wait()
 """
 
@@ -60,8 +65,19 @@ for _ in range(4): os.wait()
         ({"command": f"{HOLD}; {HOLD}; true"}, 200),
         ({"command": HOLD, "parameters": {"replicas": 2}}, 400),
         ({"script": FORK}, 200),
+        ({"script": FORK.replace("time.sleep", "x[::4096] = x[1::4096]; time.sleep")}, 1000),
+        ({"script": BESIDE_ITS_PARENT}, 400),
+        ({"command": f"[ $RANK = 1 ] || {HOLD}", "parameters": {"replicas": 2}}, 200),
     ],
-    ids=["side by side", "in turn", "ranks", "forks share"],
+    ids=[
+        "side by side",
+        "in turn",
+        "ranks",
+        "forks share",
+        "forks copy",
+        "brief child",
+        "idle rank",
+    ],
 )
 def test_memory_over_processes(folder, keys, megabytes):
     assert int(usage(folder, **keys)["peak_memory_bytes"]) == pytest.approx(
@@ -72,7 +88,8 @@ def test_memory_over_processes(folder, keys, megabytes):
 def test_one_thread_on_two_cores(folder):
     row = usage(folder, SPIN.format(2), parameters={"threads": 2})
     assert float(row["cpu_efficiency"]) == pytest.approx(0.5, abs=0.08)
-    assert folder.column("s", "cpus_per_task", "requests.csv") == ["1"]
+    (request,) = folder.table("s", "requests.csv")
+    assert request["cpus_per_task"] == "1" and "threads: 1" in request["config"]
 
 
 def test_start_up_is_kept_apart(folder):
@@ -112,6 +129,18 @@ def test_memory_is_modelled_for_a_larger_size(folder):
     printed = folder.run("scalestudy", "recommend")
     assert f"#SBATCH --mem={modelled['mem_mib']}M\n" in printed
     assert modelled["config"] in printed
+
+
+def test_nothing_is_recommended_from_a_point_that_ran_out(folder):
+    keys = {"parameters": {"n": [1, 2, 3, 4]}, "scaling": "size", "predict": [4, 8]}
+    folder.measure_all(command="[ {n} != 4 ] || sleep 9", resources={"time": "1s"}, **keys)
+    requests = folder.table("s", "requests.csv")
+    assert [(row["n"], bool(row["config"])) for row in requests[2:]] == [
+        ("3", True),
+        ("4", False),
+        ("8", False),
+    ]
+    assert "a run at n=4 ended as timeout" in folder.column("s", "notes", "forecast.csv")[-1]
 
 
 @pytest.mark.training

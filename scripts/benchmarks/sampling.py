@@ -23,7 +23,7 @@ time.sleep({0})
 PROGRAMS = {
     "one process": f"import time; time.sleep({SECONDS})",
     "9 forked processes of 1 GiB and 17 threads": WORKERS.format(SECONDS),
-    "20 new processes a second": f"import os\nfor _ in range({SECONDS * 19}): os.system('sleep .05')",
+    "20 new processes a second": "import os\nfor _ in range(570): os.system('sleep .05')",
 }
 
 

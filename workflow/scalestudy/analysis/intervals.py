@@ -11,12 +11,17 @@ from dataclasses import dataclass
 
 from scipy.special import stdtrit
 
+from scalestudy.study.tables import with_interval
+
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
     low: float | None = None
     high: float | None = None
+
+    def cells(self, column: str) -> dict[str, float | None]:
+        return dict(zip(with_interval(column), (self.value, self.low, self.high), strict=True))
 
     def times(self, factor: float) -> "Estimate":
         if self.low is None or self.high is None:

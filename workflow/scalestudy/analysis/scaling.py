@@ -50,7 +50,7 @@ def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) 
         cells["suspect"] = odd.get(index)
         if any(map(is_oversubscribed, runs)):
             cells["oversubscribed"] = True
-        cells |= _columns("value", averages[x])
+        cells |= averages[x].cells("value")
         if study.scaling != "size" and baseline in points:
             speedup = intervals.ratio_of_means(costs[baseline], costs[x])
             if x == baseline:  # the same runs above and below the line
@@ -59,11 +59,11 @@ def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) 
                 ideal = float(x) / float(baseline)
                 if study.scaling == "weak" and not is_rate:
                     speedup = speedup.times(ideal)
-                cells |= {"ideal": ideal} | _columns("efficiency", speedup.times(1 / ideal))
+                cells |= {"ideal": ideal} | speedup.times(1 / ideal).cells("efficiency")
                 if ideal > 1:  # Karp and Flatt, CACM 33(5), 1990
                     cells["karp_flatt"] = (1 / speedup.value - 1 / ideal) / (1 - 1 / ideal)
             cells |= {"baseline": baseline, "baseline_value": averages[baseline].value}
-            cells |= _columns("speedup", speedup)
+            cells |= speedup.cells("speedup")
         yield Row(runs[0].parameters, cells)
 
 
@@ -78,7 +78,3 @@ def _suspects(study: StudyPlan, times: dict[str, float]) -> dict[int, str]:
     grows = study.scaling == "weak" and study.metric.kind == "time"
     speeds = [(float(x) if grows else 1) / time for x, time in times.items()]
     return suspects(list(map(float, times)), speeds, of_resources=study.scaling != "size")
-
-
-def _columns(name: str, estimate: Estimate) -> dict[str, float | None]:
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}

@@ -13,6 +13,7 @@ from scalestudy.study.records import Record
 
 _PATIENCE_S = 60
 _RECENT_S = 600  # a job that ended before that has all the rows that it will get
+_SLACK = timedelta(minutes=10)  # clocks differ, and a job that died early is noticed late
 _JOBS_AT_ONCE = 500
 
 
@@ -53,13 +54,28 @@ def _fetch(jobs: dict[str, tuple[store.RunFolder, datetime]]) -> None:
     ids = list(jobs)
     for first in range(0, len(ids), _JOBS_AT_ONCE):
         batch = ids[first : first + _JOBS_AT_ONCE]
-        # Ids are used again. The week is for attempts before a requeue, and for time zones.
+        # The week is for the attempts before a requeue.
         since = min(jobs[job_id][1] for job_id in batch) - timedelta(days=7)
         header, *lines = slurm.accounting(batch, since=since.date()).splitlines(keepends=True)
         by_job = defaultdict(list)
         for line in lines:
             by_job[line.partition("|")[0].partition(".")[0]].append(line)
         for job_id in by_job.keys() & jobs.keys():
-            text = "".join([header, *by_job[job_id]])
-            if all(job.has_ended for job in sacct.parse(text, "sacct")):
-                store.write_bytes(jobs[job_id][0].accounting, text.encode())
+            folder, started_at = jobs[job_id]
+            text = "".join([header, *_rows_up_to(started_at, by_job[job_id])])
+            if (found := sacct.parse(text, "sacct")) and found[0].has_ended:
+                store.write_bytes(folder.accounting, text.encode())
+
+
+def _rows_up_to(started_at: datetime, lines: list[str]) -> list[str]:
+    """Ids are used again, so the last attempt must be the one in which the run began."""
+    earliest, latest = (f"{started_at + sign * _SLACK:%Y-%m-%dT%H:%M:%S}" for sign in (-1, 1))
+    kept, is_ours = [], False
+    for line in lines:
+        name, start, end, _ = line.split("|", 3)
+        if "." not in name:
+            if start > latest:
+                break
+            is_ours = end >= earliest
+        kept.append(line)
+    return kept if is_ours else []

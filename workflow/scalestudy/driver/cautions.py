@@ -8,7 +8,7 @@ from scalestudy.driver.systems import Site
 from scalestudy.readers.profiles import pattern
 from scalestudy.readers.table import read_table
 from scalestudy.study import identity, sweep
-from scalestudy.study.checks import names_in, request_templates
+from scalestudy.study.checks import names_in, program_templates, request_templates
 from scalestudy.study.config import Config, Study
 from scalestudy.study.outline import StudyPlan, exclusion
 from scalestudy.study.placeholders import SHAPE_NAMES
@@ -21,7 +21,11 @@ def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
         if study.table or study.profiles:
             found = [*(_about_table if study.table else _about_profiles)(plan.studies[name])]
         else:
-            found = [*_about_parameters(study, site), *_about_shape(study, site)]
+            found = [
+                *_about_parameters(study, site),
+                *_about_shape(study, site),
+                *_about_load(study),
+            ]
             found += _about_exclusions(
                 plan.studies[name], [r.parameters for r in plan.studies[name].runs]
             )
@@ -86,6 +90,18 @@ def _without_effect(study: Study) -> Iterator[str]:
         if len(values.get(name, [])) > 1 and not acts:
             needs = "loss scaling" if name == "loss_scale" else "variable_update: replicated"
             yield f"{name} is swept, but has no effect without {needs}"
+
+
+def _about_load(study: Study) -> Iterator[str]:
+    if study.load is None:
+        return
+    if "rate" in study.parameters and study.scaling != "size":
+        yield "at a fixed rate, throughput shows no speedup; figures/threads has that of latency"
+    shell = " ".join(program_templates(study).values())
+    if study.command and not re.search(r"\{port\}|\bPORT\b", shell):
+        yield "the command has no {port}, so the server must read the variable PORT"
+    if study.command and "{replicas}" not in shell and "replicas" in study.parameters:
+        yield "the command has no {replicas}, so the server gets more cores and no more workers"
 
 
 def _about_shape(study: Study, site: Site) -> Iterator[str]:

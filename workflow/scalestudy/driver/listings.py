@@ -48,7 +48,7 @@ def _cost(specs: list[Spec], survey: Survey) -> str:
     core_hours = gpu_hours = 0.0
     for spec in specs:
         shape, request = spec.shape, spec.request
-        cores, gpus = shape.cores_per_node, shape.gpus_per_node
+        cores, gpus = shape.cores_per_node + shape.spare_cores, shape.gpus_per_node
         if request.exclusive:  # the whole node is charged
             partitions = (request.partition or survey.site.system.default_partition or "").split(
                 ","

@@ -34,9 +34,11 @@ def after_failure(run_id: str, jobs: Mapping[str, Job], site: Site) -> Job | Non
     """Find out why a run's job has just failed. If a larger one may succeed, make way for it."""
     spec = jobs[run_id].spec
     record_failed_job(run_id, slurm_plugin.last_job_of(run_id) if spec.cluster else None, site)
-    if spec.cluster:
-        keep_accounting([run_id], wait=bool(spec.request.max_mem_mib))
-    state = read_run(PlannedRun(run_id, spec.parameters, spec.repetition, None), spec.metric)
+    run = PlannedRun(run_id, spec.parameters, spec.repetition, None)
+    state = read_run(run, spec.metric)
+    if spec.cluster and spec.request.max_mem_mib and state.status == "failed":
+        keep_accounting([run_id], wait=True)
+        state = read_run(run, spec.metric)
     larger = None if state.status in INTERRUPTIONS else going_again(jobs[run_id], state.status)
     if larger:
         frozen = store.read(store.RunFolder(run_id).spec, Spec)

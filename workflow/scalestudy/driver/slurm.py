@@ -24,6 +24,7 @@ def _ask(*command: str) -> str:
     # Users set these to filter and format their own queries.
     own = ("SINFO_", "SQUEUE_", "SACCT_", "SCANCEL_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+    environment |= {"TZ": "UTC", "SLURM_TIME_FORMAT": "standard"}
     try:
         answer = subprocess.run(
             command, capture_output=True, text=True, env=environment, timeout=120

@@ -18,7 +18,10 @@ def resources(spec: Spec) -> dict[str, int | str | None]:
     """A job of exactly the run's shape. None or 0 leaves an option to the site's default."""
     shape, request = spec.shape, spec.request
     # Oversubscribed, the job holds each node's cores as one task, and srun overcommits them.
-    tasks_per_node = 1 if shape.shared_cores else shape.replicas_per_node
+    # So does a server's, which has a core more for its load.
+    is_one_task = shape.shared_cores or shape.spare_cores
+    tasks_per_node = 1 if is_one_task else shape.replicas_per_node
+    cores = shape.cores_per_node + shape.spare_cores
     options = [f"--ntasks-per-node={tasks_per_node}", "--threads-per-core=1"]
     if shape.gpus:
         # Not the `gres` resource: that refuses a type with a hyphen, and turns `tasks` into
@@ -33,7 +36,7 @@ def resources(spec: Spec) -> dict[str, int | str | None]:
         "mpi": "",
         "nodes": shape.nodes,
         "tasks": tasks_per_node * shape.nodes,
-        "cpus_per_task": shape.shared_cores or shape.threads,  # `threads:` is capped silently
+        "cpus_per_task": cores // tasks_per_node,  # `threads:` is capped silently
         "mem_mb": request.mem_mib or 0,  # handed to --mem as it is, which reads mebibytes
         "runtime": math.ceil((request.time_s or 0) / 60),
         "slurm_account": request.account,

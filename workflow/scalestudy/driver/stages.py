@@ -108,7 +108,7 @@ STAGES = [
     Stage(
         "draw_usage",
         "report.usage:draw",
-        ["figures/usage.csv", "figures/timeline.csv"],
+        ["figures/usage.csv", "figures/timeline.csv", "requests.csv"],
         [*_pictures("usage", "timeline"), *_figures("requested")],
         _is_run_here,
     ),
@@ -122,6 +122,20 @@ STAGES = [
             reads_overlays=True,
         )
         for scaling, names in FIGURES.items()
+    ),
+    Stage(
+        "analyse_serving",
+        "analysis.serving.tables:write",
+        [],
+        ["serving.csv", "settings.csv", "roofline.csv"],
+        lambda study: study.serving,
+    ),
+    Stage(
+        "draw_serving",
+        "report.serving:draw",
+        ["serving.csv", "settings.csv", "roofline.csv"],
+        _figures("latency", "settings", "threads", "roofline"),
+        lambda study: study.serving,
     ),
     Stage(
         "compare_precisions",

@@ -125,7 +125,7 @@ def request_listing(study: StudyPlan, rows: list[Row]) -> Iterator[str]:
         yield f"    {cells['config']}"
         yield from (f"    #SBATCH {option}" for option in cells["sbatch"].split()[1:])
     measured = [row.cells for row in rows if row.cells.get("basis") == "measured"]
-    if len(measured) > 1:
+    if len(measured) > 1 and not any("ran out" in (r.cells.get("notes") or "") for r in rows):
         memory, seconds = (max(cells[name] for cells in measured) for name in ("mem_mib", "time_s"))
         yield "\n  For the measured points together:"
         yield f"    resources: {{mem: {memory}M, time: {seconds // 60}m}}"

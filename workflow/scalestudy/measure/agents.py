@@ -54,8 +54,8 @@ class Agents:
         if launcher.through_srun:
             os.close(stdin)
 
-    def run_together(self, port: int) -> None:
-        """Start the program on all ranks at one moment, and wait until all have ended well."""
+    def begin_together(self, port: int, server_port: int | None) -> None:
+        """Start the program on all ranks at one moment."""
         too_slow = RunFailedError(f"the ranks did not start within {_START_LIMIT_S} s")
         places = {rank: place.split() for rank, place in self._await_all(_START_LIMIT_S, too_slow)}
         self._check_placement(Counter(node for node, _ in places.values()))
@@ -67,12 +67,29 @@ class Agents:
             "MASTER_PORT": str(port),
         }
         for rank, line in enumerate(self._lines):
-            orders = {"env": meeting, "cpus": self._cpus and self._cpus[rank]}
+            orders = {"env": meeting, "port": server_port, "cpus": self._cpus and self._cpus[rank]}
             os.write(line, json.dumps(orders).encode() + b"\n")
+        self._deadline = time.monotonic() + (self._spec.request.time_s or math.inf)
 
-        limit = self._spec.request.time_s or math.inf
-        timeout = RunFailedError(f"ran past its time limit of {limit:g} s", "timeout")
-        for rank, exit_code in self._await_all(limit, timeout):
+    def _timeout(self) -> RunFailedError:
+        return RunFailedError(
+            f"ran past its time limit of {self._spec.request.time_s or 0:g} s", "timeout"
+        )
+
+    def watch_server(self, seconds: float) -> None:
+        """Return after so long, if it is still running."""
+        if time.monotonic() > self._deadline:
+            raise self._timeout()
+        with contextlib.suppress(TimeoutError):
+            for _, exit_code in self._await_all(seconds, TimeoutError()):
+                cause = f"the server {_how_it_ended(int(exit_code))}"
+                if not int(exit_code):
+                    raise RunFailedError(f"{cause}; it must stay in the foreground")
+                raise RunFailedError(with_last_words(cause, self._run.rank_log(0)))
+
+    def wait(self) -> None:
+        """Until all ranks have ended well."""
+        for rank, exit_code in self._await_all(self._deadline - time.monotonic(), self._timeout()):
             if int(exit_code):
                 who = f"rank {rank} " if self._spec.rank_count > 1 else ""
                 raise RunFailedError(
@@ -95,7 +112,7 @@ class Agents:
                 f"asked for {shape.replicas_per_node} ranks a node and got {dict(ranks_by_node)}"
             )
 
-    def _await_all(self, limit_s: float, late: RunFailedError) -> Iterator[tuple[int, str]]:
+    def _await_all(self, limit_s: float, late: Exception) -> Iterator[tuple[int, str]]:
         """One message of each rank."""
         deadline = time.monotonic() + limit_s
         waiting = set(range(self._spec.rank_count))
@@ -111,7 +128,7 @@ class Agents:
             waiting.remove(rank)
             yield rank, detail
 
-    def _next_line(self, deadline: float, late: RunFailedError) -> str:
+    def _next_line(self, deadline: float, late: Exception) -> str:
         while b"\n" not in self._unread:
             # Looked at before the pipe, so that an agent's last words are read first.
             exit_codes = [p.returncode for p in self._processes if p.poll() is not None]

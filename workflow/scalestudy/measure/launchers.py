@@ -45,10 +45,13 @@ def _local_cpus(spec: Spec) -> list[list[int]]:
 
 
 def _cpus_of_batch_step(spec: Spec) -> list[list[int]] | None:
-    """An exclusive job has the whole node, so its point's share is ours to cut out."""
-    if not spec.request.exclusive:
-        return None
-    return hardware.divide_cpus(_cores_by_cpu(), 1, spec.shape.cores_per_node)
+    """Cut out of what the job has besides: a whole exclusive node, or the load generator's core."""
+    shape, available = spec.shape, _cores_by_cpu()
+    # Where Slurm binds nothing, the first cores of the node may well be another job's.
+    is_bound = len(set(available.values())) <= shape.cores_per_node + shape.spare_cores
+    if spec.request.exclusive or (spec.load and is_bound):
+        return hardware.divide_cpus(available, 1, shape.cores_per_node)
+    return None
 
 
 def _srun(spec: Spec) -> list[str]:

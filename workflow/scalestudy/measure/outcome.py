@@ -41,7 +41,7 @@ def notes(spec: Spec, ranks: list[Rank]) -> list[str]:
         found.append("had fewer cores than GPUs")
     if any(rank.omp_num_threads != str(shape.threads) for rank in ranks):
         found.append("env overrides OMP_NUM_THREADS")
-    if any(rank.left_processes for rank in ranks):
+    if any(rank.left_processes for rank in ranks) and not spec.load:
         found.append("left processes running, which were not timed and were ended")
     return found
 

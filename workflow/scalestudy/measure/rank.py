@@ -19,7 +19,7 @@ from scalestudy.measure import hardware, processes
 from scalestudy.measure.gpus import open_devices, visible_gpus
 from scalestudy.measure.sampler import Sampler
 from scalestudy.study import store
-from scalestudy.study.records import Rank, Spec
+from scalestudy.study.records import PORT_MARK, Rank, Spec
 
 _MPI_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
 
@@ -57,6 +57,9 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
         open_devices(environment) as devices,
     ):
         gpu_models, gpu_driver = devices.models, devices.driver
+        # A node's ranks all see its GPUs, so the first samples them.
+        sampled = devices if gpus and local_rank == 0 else None
+        sampler = Sampler(run.rank_samples(rank), run.gpu_samples(rank), sampled)
         _say("ready", rank, f"{node} {host}")
         if not (message := line.readline()):
             return
@@ -64,10 +67,14 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
         if orders["cpus"]:
             os.sched_setaffinity(0, orders["cpus"])
         environment |= {name: spec.env.get(name, text) for name, text in orders["env"].items()}
-        # A node's ranks all see its GPUs, so the first samples them.
-        sampled = devices if gpus and local_rank == 0 else None
-        sampler = Sampler(run.rank_samples(rank), run.gpu_samples(rank), sampled)
-        start_s, end_s, exit_code = _time(spec.command, environment, log, released, sampler)
+        command = spec.command
+        if port := orders["port"]:
+            command = command.replace(PORT_MARK, str(port))
+            environment |= {
+                name: text.replace(PORT_MARK, str(port)) for name, text in spec.env.items()
+            }
+            environment["PORT"] = str(port)
+        start_s, end_s, exit_code = _time(command, environment, log, released, sampler)
         use = sampler.stop(end_s)
 
     cpus = hardware.own_cpus()

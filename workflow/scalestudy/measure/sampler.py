@@ -18,9 +18,9 @@ from scalestudy.measure.process_tree import ProcessTree
 from scalestudy.study.records import GPU_SAMPLE_COLUMNS, SAMPLE_COLUMNS, Use
 
 _INTERVAL_S = 0.1
-_MOST_OF_A_CORE = 0.01  # it shares the program's cores, so dearer samples come more seldom
+_MOST_OF_A_CORE = 0.015  # it shares the program's cores, so dearer samples come more seldom
 _THREADS_AND_GPUS_EVERY = 5
-_THOROUGHLY_EVERY = 50
+_CREDIT_S = 3  # so that a dear sample is not paid for by the very next ones
 _ROWS_A_DOUBLING = 140  # of the time run: a day leaves some 2,000 rows
 
 
@@ -34,13 +34,11 @@ class Sampler:
         self._memory_bytes = 0
         self._runnable: list[int] = []
         self._readings: list[list[Reading]] = []
+        self._tree.look()  # the first look is at every process of the node
         _append(file, [SAMPLE_COLUMNS, (0, 0, None, None, None)])
         if devices:
             _append(gpu_file, [GPU_SAMPLE_COLUMNS])
-            self._write_gpus(
-                0, [[reading._replace(utilization=None) for reading in devices.read()]]
-            )
-        self._busy_s = _busy_s()
+        self._busy_s = 0.0, 0.0
 
     def start(self, start_s: float) -> None:
         self._start_s = start_s
@@ -48,16 +46,16 @@ class Sampler:
 
     def stop(self, end_s: float) -> Use:
         """After the program has been waited for."""
-        node_s, own_s = (now - then for now, then in zip(_busy_s(), self._busy_s, strict=True))
         self._stopped.set()
         self._thread.join()
+        node_s, own_s = (now - then for now, then in zip(_busy_s(), self._busy_s, strict=True))
         processes.reap_orphans()
-        self._tree.look_for_processes(thoroughly=True)
+        self._tree.look()
         if self._devices:
             self._readings.append(self._devices.read())
         self._write(max(end_s - self._start_s, self._written_s))
         return Use(
-            cpu_s=self._tree.cpu_s(),
+            cpu_s=self._tree.cpu_s,
             peak_memory_bytes=self._tree.peak_bytes(),
             node_busy_s=node_s,
             own_cpus_busy_s=own_s,
@@ -69,12 +67,14 @@ class Sampler:
         )
 
     def _sample_until_stopped(self) -> None:
+        self._busy_s = _busy_s()
+        if self._devices:
+            self._write_gpus(0, [[own._replace(utilization=None) for own in self._devices.read()]])
         for count in itertools.count(1):
             owed_s = time.thread_time() / _MOST_OF_A_CORE - (time.monotonic() - self._start_s)
-            # The first second is on credit, or a short run would get one sample.
-            if self._stopped.wait(max(_INTERVAL_S, owed_s - 1)):
+            if self._stopped.wait(max(_INTERVAL_S, owed_s - _CREDIT_S)):
                 return
-            self._tree.look_for_processes(thoroughly=count % _THOROUGHLY_EVERY == 0)
+            self._tree.look()
             self._memory_bytes = max(self._memory_bytes, self._tree.memory_bytes())
             if count % _THREADS_AND_GPUS_EVERY == 2:
                 self._runnable.append(self._tree.runnable_threads())
@@ -88,7 +88,7 @@ class Sampler:
         """One row for all samples since the last."""
         row = (
             round(elapsed_s, 4),
-            round(self._tree.cpu_s(), 4),
+            round(self._tree.cpu_s, 4),
             self._memory_bytes or None,
             self._tree.peak_bytes(),
             _mean(self._runnable),

@@ -15,6 +15,7 @@ from scalestudy.measure import allocation, outcome, processes, provenance, reser
 from scalestudy.measure.agents import Agents
 from scalestudy.measure.failure import RunFailedError, slurm_killed_it_for_memory
 from scalestudy.measure.launchers import launcher_for
+from scalestudy.measure.serving import trial
 from scalestudy.measure.shell_setup import adopt_setup
 from scalestudy.study import growth, metric, reports, store
 from scalestudy.study.errors import InputError
@@ -100,11 +101,17 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
             programs=provenance.program_digests(spec, folder),
             git_commit=provenance.git_commit(folder) or spec.git_commit,
         )
-        port, holder = reservations.reserve_port(int(os.environ.get("SLURM_JOB_ID", os.getpid())))
-        held.enter_context(holder)
         pipes = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="scalestudy-")))
-        agents.start(launcher_for(spec, folder, pipes), pipes)
-        agents.run_together(port)
+        launcher = launcher_for(spec, folder, pipes)
+        cpus, port = launcher.cpus[0] if launcher.cpus else None, _port(held) if spec.load else None
+        if spec.load:
+            record = replace(record, peaks=trial.measure_peaks(spec, cpus))
+        agents.start(launcher, pipes)
+        agents.begin_together(_port(held), port)
+        if port:
+            record = replace(record, served=trial.put_under_load(spec, folder, agents, port, cpus))
+        else:
+            agents.wait()
     except RunFailedError as failure:
         record = replace(record, status=failure.status, cause=str(failure))
     except OSError as error:
@@ -116,6 +123,12 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
         processes.end_descendants()
         processes.reap_orphans()
     return _with_results(record, spec, run)
+
+
+def _port(held: ExitStack) -> int:
+    port, holder = reservations.reserve_port(int(os.environ.get("SLURM_JOB_ID", os.getpid())))
+    held.enter_context(holder)
+    return port
 
 
 def _interrupt(number: int, _frame: object) -> None:
@@ -174,12 +187,15 @@ def _with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
         return replace(record, status="skipped", cause=reason)
     if record.status != "ok":
         if spec.cluster and slurm_killed_it_for_memory(run.launcher_log):
-            cause = "exceeded the job's memory; raise resources.mem, or set max_mem"
+            limit = "max_mem" if spec.request.max_mem_mib else "resources.mem, or set max_mem"
+            cause = f"exceeded the job's memory; raise {limit}"
             return replace(record, status="out_of_memory", cause=cause)
         return record
     if len(ranks) < spec.rank_count:
         cause = "some ranks' reports are missing; is the study folder shared between the nodes?"
         return replace(record, status="failed", cause=cause)
+    if record.served and (fault := trial.fault_of(record.served, spec)):
+        return replace(record, status="failed", cause=fault)
     notes = outcome.notes(spec, ranks)
     if spec.repetition == PROFILED and not has_profile:
         return replace(record, status="failed", cause="wrote nothing into {profile_dir}")
@@ -201,6 +217,9 @@ def _with_value(record: Record, spec: Spec, run: store.RunFolder) -> Record:
         if spec.metric.meter:
             return replace(record, status="failed", cause=str(error))
         said = []
+    if served := record.served:
+        notes = [*record.notes, *trial.notes(served, spec)]
+        return replace(record, value=served.requests_per_s, reports=said, notes=notes)
     notes = [*record.notes, *outcome.notes_on_reports(spec, said)]
     record = replace(record, reports=said, notes=notes)
     try:

@@ -68,11 +68,12 @@ def _rows(
     header = _names(fields.split(",")) if fields else None
     if header and not _UNITS.keys() & set(header):
         raise InputError(f"--fields: names none of {', '.join(_UNITS)}")
+    before = ""
     for number, line in enumerate(lines, 1):
         # A log that was cut off may end in half a number.
-        if not line.strip(", \t\r\n") or (not line.endswith("\n") and _is_cut(line, header)):
+        if not line.strip(", \t\r\n") or (not line.endswith("\n") and _is_cut(line, before)):
             continue
-        where = f"{source}, line {number}"
+        where, before = f"{source}, line {number}", line
         cells = [cell.strip() for cell in next(csv.reader([line[:100_000].rstrip("\r\n")]))]
         if _UNITS.keys() & set(_names(cells)):
             header = _names(cells)
@@ -90,5 +91,8 @@ def _rows(
         )
 
 
-def _is_cut(line: str, header: list[str] | None) -> bool:
-    return header is not None and line.count(",") < len(header) - 1
+def _is_cut(line: str, before: str) -> bool:
+    lacks_its_unit = before.rstrip().endswith(("%", "MiB", "W")) and not line.endswith(
+        ("%", "MiB", "W", "]")
+    )
+    return line.count(",") < before.count(",") or lacks_its_unit

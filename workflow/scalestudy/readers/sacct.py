@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from scalestudy.study.errors import InputError
 
 FIELDS = (
-    "JobID,State,ExitCode,Elapsed,TotalCPU,AllocCPUS,NNodes,NTasks,ReqMem,MaxRSS,"
+    "JobID,Start,End,State,ExitCode,Elapsed,TotalCPU,AllocCPUS,NNodes,NTasks,ReqMem,MaxRSS,"
     "AllocTRES,TRESUsageInTot,JobName"
 )
 _HAS_NOT_ENDED = {"PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "REQUEUED", "RESIZING"}
@@ -157,7 +157,10 @@ def _cpus(row: _Row) -> float | None:
 
 
 def _gpus(row: _Row) -> float | None:
-    return (row.resource("AllocTRES", "gres/gpu") or 0) if row.text("AllocTRES") else None
+    """None where it lists none, since a site need not account for GPUs at all."""
+    typed = re.findall(r"gres/gpu:[^=,]+", row.text("AllocTRES") or "")
+    counts = [row.resource("AllocTRES", name) or 0 for name in typed]
+    return row.resource("AllocTRES", "gres/gpu") or sum(counts) or None
 
 
 def _cpu_s(row: _Row) -> float | None:
@@ -175,8 +178,9 @@ def _hours(attempts: list[tuple[float | None, float | None]]) -> float | None:
 def _peak_bytes(steps: list[_Row]) -> float | None:
     """Of the largest step: its largest task, times its tasks. 0 means that no sample was taken."""
     sizes = [
-        (step.amount("MaxRSS") or 0) * (step.amount("NTasks") or 1)
+        (step.amount("MaxRSS") or 0) * (step.amount("NTasks") or 0)
         or step.resource("TRESUsageInTot", "mem")
+        or step.amount("MaxRSS")
         or 0
         for step in steps
     ]
@@ -193,6 +197,9 @@ def _requested_bytes(row: _Row) -> float | None:
 
 def _was_killed_by_polling(job: _Row, steps: list[_Row], requested: float | None) -> bool:
     """Without cgroups, Slurm cancels a step that it finds too large, and the job merely fails."""
-    killed = [s for s in steps if s.state == "CANCELLED" and s.text("ExitCode") == "0:9"]
-    used = sum(_peak_bytes([step]) or 0 for step in steps)
+    killed = [
+        s for s in steps if (s.text("State"), s.text("ExitCode")) == ("CANCELLED by 0", "0:9")
+    ]
+    beside = [s for s in steps if s not in killed and (s.text("JobID") or "").endswith(".batch")]
+    used = sum(_peak_bytes([step]) or 0 for step in killed + beside)
     return job.state == "FAILED" and bool(killed and requested and used > requested)

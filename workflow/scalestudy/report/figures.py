@@ -14,12 +14,19 @@ from matplotlib.ticker import PercentFormatter
 
 from scalestudy.report import axis, labels, style
 from scalestudy.study.outline import FIGURES, StudyPlan
-from scalestudy.study.tables import FORECAST_TABLE, RUNS_TABLE, SCALING_TABLE, Row, Table
+from scalestudy.study.tables import (
+    FORECAST_TABLE,
+    RUNS_TABLE,
+    SCALING_TABLE,
+    Row,
+    Table,
+    with_interval,
+)
 
 _COLUMN = {"speedup": "speedup", "efficiency": "efficiency", "metric": "value"}
 _MOST_BANDS = 4  # more would hide each other
 _MOST_BASELINES = 6
-_RING: dict[str, Any] = {
+RING: dict[str, Any] = {
     "marker": "o",
     "markersize": 9,
     "markerfacecolor": "none",
@@ -134,7 +141,7 @@ def about_error_bars(rows: list[Row], column: str) -> str:
     counts = sorted({int(row.cells["repetitions"]) for row in rows})
     runs = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     runs += " run a point" if counts == [1] else " runs a point"
-    if any(row.cells[f"{column}_low"] for row in rows):
+    if any(row.cells[with_interval(column)[1]] for row in rows):
         return f"Error bars: 95% intervals, {runs}"
     return f"No error bars: {runs}"
 
@@ -178,11 +185,16 @@ def _key(series: list[Drawn], name: str, study: StudyPlan) -> dict[str, Any]:
         else:
             key["Forecast, 90% interval"] = (Patch(color="0.35", alpha=0.18, linewidth=0), line)
     if any(row.cells["oversubscribed"] for row in rows):
-        key["Oversubscribed"] = Line2D([], [], **_RING)
-        key["Oversubscribed"].set_markersize(4)
+        key["Oversubscribed"] = hollow_mark()
     if any(row.cells["suspect"] for row in rows):
-        key["Suspect point"] = Line2D([], [], **_RING)
+        key["Suspect point"] = Line2D([], [], **RING)
     return key
+
+
+def hollow_mark() -> Line2D:
+    mark = Line2D([], [], **RING)
+    mark.set_markersize(4)
+    return mark
 
 
 def values(rows: list[Row], column: str) -> tuple[list[float], list[list[float]]]:
@@ -194,10 +206,7 @@ def values(rows: list[Row], column: str) -> tuple[list[float], list[list[float]]
 
 
 def _with_ends(rows: list[Row], column: str) -> list[list[float]]:
-    return [
-        [float(row.cells.get(column + suffix) or "nan") for row in rows]
-        for suffix in ("", "_low", "_high")
-    ]
+    return [[float(row.cells.get(name) or "nan") for row in rows] for name in with_interval(column)]
 
 
 def _curves(axes: Axes, series: list[Drawn], name: str) -> list[Any]:
@@ -214,7 +223,7 @@ def _curves(axes: Axes, series: list[Drawn], name: str) -> list[Any]:
             if row.cells["oversubscribed"]:
                 axes.plot(x, height, markerfacecolor="white", zorder=3, **look)
             if row.cells["suspect"]:
-                axes.plot(x, height, **_RING)
+                axes.plot(x, height, **RING)
         if own.forecast:
             middle, low, high = _with_ends(own.forecast, column)
             axes.plot(own.xs(own.forecast), middle, ":", color=look["color"])
@@ -237,11 +246,11 @@ def _curves(axes: Axes, series: list[Drawn], name: str) -> list[Any]:
     # An interval from two noisy runs can span decades, and would flatten the curves.
     limits = axes.dataLim
     limits.intervaly = (max(limits.ymin, min(drawn) / 2), min(limits.ymax, max(drawn) * 2))
-    _scale_axes(axes, xs, name)
+    scale_axes(axes, xs, name)
     return handles
 
 
-def _scale_axes(axes: Axes, xs: list[float], name: str) -> None:
+def scale_axes(axes: Axes, xs: list[float], name: str) -> None:
     if not axis.scale_x(axes, xs) or name == "efficiency":
         axis.from_zero(axes)
     elif name == "metric":

@@ -32,7 +32,8 @@ def _work(study: StudyPlan, cells: Mapping[str, Any]) -> str:
         for name, noun in (("core_hours", "core-hours"), ("gpu_hours", "GPU-hours"))
         if float(cells.get(name) or 0)
     ]
-    return f"; the work takes {' and '.join([show_seconds(float(cells['time_s'])), *hours])}"
+    takes = " and ".join([show_seconds(float(cells["time_s"])), *hours])
+    return f"; work of {number(study.forecast.work)} takes {takes}"
 
 
 def forecast(study: StudyPlan, row: Row) -> str:
@@ -61,4 +62,4 @@ def decision(study: StudyPlan, row: Row) -> str:
     about = [cells["basis"], f"speedup {rough(cells['speedup'])}"]
     if cells["scale_low"] != cells["scale_high"]:
         about.append(f"the interval allows {cells['scale_low']} to {cells['scale_high']}")
-    return f"{sentence} ({'; '.join(about)}){_work(study, cells)}."
+    return _with_notes(f"{sentence} ({'; '.join(about)}){_work(study, cells)}", cells)

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from scalestudy.report import axis, figures, labels, style
 from scalestudy.study.outline import StudyPlan
-from scalestudy.study.tables import POINT_USAGE_TABLE, TIMELINE_TABLE, Row, Table
+from scalestudy.study.tables import POINT_USAGE_TABLE, REQUESTS_TABLE, TIMELINE_TABLE, Row, Table
 
 _NOTHING = "No run has been sampled"
 _MOST_POINTS = 24
@@ -37,12 +37,32 @@ _USED_AND_REQUESTED = {
 def draw(study: StudyPlan) -> None:
     points = POINT_USAGE_TABLE.read(study.figure("usage", "csv"), study.parameters)
     steps = TIMELINE_TABLE.read(study.figure("timeline", "csv"), study.parameters)
+    advice = REQUESTS_TABLE.read(study.file("requests.csv"), study.parameters)
+    points = _with_advice(points, advice)
     draw_timeline(study, steps, study.file("figures/timeline"))
     with style.paper_style():
         style.save(_by_point(study, points), study.file("figures/usage"))
         style.save(_requested(study, points), study.file("figures/requested"))
-    drawn = Table(tuple(name for pair in _USED_AND_REQUESTED.values() for name in pair))
+    drawn = Table(
+        tuple(name for pair in _USED_AND_REQUESTED.values() for name in pair),
+        ("recommended_node_memory_bytes", "recommended_time_s"),
+    )
     drawn.write(study.figure("requested", "csv"), study.parameters, points)
+
+
+def _with_advice(points: list[Row], advice: list[Row]) -> list[Row]:
+    recommended = {
+        tuple(row.parameters.values()): {
+            "recommended_node_memory_bytes": int(row.cells["mem_mib"]) * 2**20,
+            "recommended_time_s": row.cells["time_s"],
+        }
+        for row in advice
+        if row.cells["mem_mib"]
+    }
+    return [
+        Row(p.parameters, {**p.cells, **recommended.get(tuple(p.parameters.values()), {})})
+        for p in points
+    ]
 
 
 def draw_timeline(study: StudyPlan, steps: list[Row], stem: Path) -> None:
@@ -121,7 +141,9 @@ def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
             if column == "peak_memory_bytes" and _known(own.rows, {f"slurm_{column}": ""}):
                 cross: dict[str, Any] = {"marker": "x", "linestyle": "none", "markeredgewidth": 1}
                 axes.plot(xs, _numbers(own.rows, f"slurm_{column}", unit), **look | cross)
-                key["Slurm's sampled peak"] = Line2D([], [], color="0.35", markersize=4, **cross)
+                key["Slurm's sampled peak, with Snakemake"] = Line2D(
+                    [], [], color="0.35", markersize=4, **cross
+                )
         if study.scaling == "compare":
             axis.name_points(axes, list(map(study.shown, groups)))
             axes.set_xlim(-0.5, len(groups) - 0.5)
@@ -141,11 +163,15 @@ def _requested(study: StudyPlan, points: list[Row]) -> Figure:
         if len(_known(rows, dict.fromkeys(pair, ""))) == 2
     }
     figure, grid = style.panels(study, len(shown), _NOTHING, sharey=True)
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes, (title, (used, requested)) in zip(grid, shown.items(), strict=True):
         (unit, suffix), places = _unit(rows, used, requested), range(len(rows))
         entries["Requested"] = axes.barh(places, _numbers(rows, requested, unit), 0.7, color="0.82")
         entries["Used"] = axes.barh(places, _numbers(rows, used, unit), 0.4, color=style.colour(0))
+        if requested.startswith("requested_"):
+            advice = _numbers(rows, requested.replace("requested", "recommended"), unit)
+            marks = axes.plot(advice, places, "|", color="0.1", markersize=9, markeredgewidth=1.3)
+            entries["Recommended, with the launch"] = marks[0]
         axes.set_yticks(places, [labels.swept(study, row)[:40] for row in rows])
         axes.set(xlabel=title + suffix, ylim=(len(rows) - 0.4, -0.6))
         axes.grid(visible=False, axis="y")

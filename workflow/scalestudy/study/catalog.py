@@ -50,11 +50,22 @@ class CnnParameters(TrainingParameters):
     classes: int = Field(default=16, ge=2)
 
 
+class ServeParameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    channels: PositiveInt = 32
+    image_width: int = Field(default=256, ge=4, le=8192)
+    thread_binding: Literal["none", "close"] = "none"
+
+
+SERVED = Metric(kind="throughput", unit="requests/s")
+
+
 @dataclass(frozen=True)
 class Workload:
     script: Path
     framework: str  # names its files in envs/
-    parameters: type[TrainingParameters]
+    parameters: type[BaseModel]
     metric: Metric
 
 
@@ -72,3 +83,4 @@ WORKLOADS = {
     for model, (parameters, unit) in _MODELS.items()
     for framework in ("torch", "tensorflow")
 }
+WORKLOADS["serve-torch"] = Workload(SCRIPTS / "serve_torch.py", "torch", ServeParameters, SERVED)

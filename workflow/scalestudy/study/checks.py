@@ -8,12 +8,14 @@ from scalestudy.study import placeholders, sweep
 from scalestudy.study.catalog import WORKLOADS
 from scalestudy.study.config import NAME_PATTERN, Study
 from scalestudy.study.errors import InputError, closest, suggest
-from scalestudy.study.placeholders import PROFILE_DIR, SHAPE_NAMES, as_text
+from scalestudy.study.outline import LOAD_NAMES
+from scalestudy.study.placeholders import PORT, PROFILE_DIR, SHAPE_NAMES, as_text
 
 _SOURCES = ("workload", "command", "table", "profiles")
 _IMPORT_KEYS = {"scale", "scaling", "series", "exclude", "predict", "forecast", "plot", "credit"}
 _TABLE_KEYS = _IMPORT_KEYS | {"table", "metric"}
 _PROFILES_KEYS = _IMPORT_KEYS | {"profiles", "metadata", "regions"}
+_REQUEST_KEYS = {"ready", "path", "method", "headers", "body", "body_file"}
 _SET_BY_THE_SHAPE = {"CUDA_VISIBLE_DEVICES", "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"}
 _LAUNCHER = re.compile(
     r"\b(mpirun|mpiexec|srun|torchrun|deepspeed|horovodrun|accelerate launch|"
@@ -43,6 +45,9 @@ def program_templates(study: Study) -> dict[str, str]:
     """By key, the texts through which a parameter can reach the program."""
     texts = {key: getattr(study, key) for key in ("command", "wrapper", "setup", "python")}
     texts |= {f"env.{name}": as_text(value) for name, value in study.env.items()}
+    if load := study.load:
+        texts |= {f"load.{key}": getattr(load, key) for key in _REQUEST_KEYS - {"headers"}}
+        texts |= {f"load.headers.{name}": text for name, text in load.headers.items()}
     return {key: text for key, text in texts.items() if text}
 
 
@@ -133,9 +138,11 @@ def _run_faults(study: Study) -> Iterator[Fault]:
     for key, template in templates.items():
         try:
             has_folder = study.profile and key.startswith(("command", "wrapper", "setup", "env."))
-            placeholders.check(template, declared + [PROFILE_DIR] * has_folder)
+            has_port = study.load is not None and key.startswith(("command", "wrapper", "env."))
+            placeholders.check(template, declared + [PROFILE_DIR] * has_folder + [PORT] * has_port)
         except ValueError as error:
             yield key, str(error)
+    yield from _load_faults(study, declared)
     launcher = _LAUNCHER.search(study.command or "")
     if study.workload:
         yield from _workload_faults(study, study.workload, names_in(templates))
@@ -151,6 +158,35 @@ def _run_faults(study: Study) -> Iterator[Fault]:
             f"is required, since {launcher[1]} starts workers of its own and would be started "
             "once a replica; launch: once starts it once",
         )
+
+
+def _load_faults(study: Study, declared: list[str]) -> Iterator[Fault]:
+    if (load := study.load) is None:
+        return
+    if study.workload not in (None, "serve-torch"):
+        yield "load", f"{study.workload} is no server; remove it"
+        return
+    if len(set(LOAD_NAMES) & set(declared)) != 1:
+        yield "parameters", "needs one of concurrency (clients that wait) and rate (requests/s)"
+    for name in sorted({PORT, "nodes"} & set(declared)):
+        yield f"parameters.{name}", "a server runs on one node, at a free port; remove it"
+    if study.launch != "once":
+        yield "launch", "a server is started once, and starts its own workers; remove it"
+    for key in ("metric", "profile"):
+        if getattr(study, key):
+            yield key, "has no meaning for a server, which is measured by its load; remove it"
+    if study.workload:
+        for key in sorted(_REQUEST_KEYS & load.model_fields_set):
+            yield f"load.{key}", "serve-torch has its own request; remove it"
+    for key in () if study.workload else ("ready", "path"):
+        if getattr(load, key) is None:
+            yield f"load.{key}", f"is required. {type(load).model_fields[key].description}"
+    if load.body and load.body_file:
+        yield "load.body", "and body_file are both given; keep one"
+    for key, text in {"operations": load.operations, "bytes": load.bytes}.items():
+        is_number = re.fullmatch(r"\d*\.?\d+(e\+?\d+)?", text or "1") and float(text or 1) > 0
+        if not is_number and text not in [f"{{{name}}}" for name in declared]:
+            yield f"load.{key}", f'should be a number above zero or a {{parameter}}, not "{text}"'
 
 
 def _scale_faults(study: Study) -> Iterator[Fault]:
@@ -176,11 +212,14 @@ def _scale_faults(study: Study) -> Iterator[Fault]:
 
 def _workload_faults(study: Study, workload: str, in_templates: set[str]) -> Iterator[Fault]:
     known = [*SHAPE_NAMES, *WORKLOADS[workload].parameters.model_fields]
+    known += LOAD_NAMES if study.load else []
     used = in_templates | sweep.names_in_formulas(study)
     for block in ("parameters", "derived"):
         for name in getattr(study, block):
             if name not in known and name not in used:
                 yield f"{block}.{name}", f"{workload} has no such parameter; {suggest(name, known)}"
+    if study.load:
+        return
     if study.metric:
         yield "metric", f"{workload} reports its own metric; remove it"
     if study.launch not in (None, "each"):

@@ -11,6 +11,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     StringConstraints,
+    model_validator,
 )
 
 from scalestudy.study.placeholders import as_text
@@ -22,6 +23,7 @@ def _as_list(value: Any) -> Any:
 
 
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_UpperCase = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 _KeysAsText = BeforeValidator(
     lambda block: {as_text(k): v for k, v in block.items()} if isinstance(block, dict) else block
 )
@@ -39,9 +41,11 @@ _Sizes = Annotated[
 ]
 NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
 STUDY_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+PATH_PATTERN, HEADER_PATTERN = r"^/[^\x00]*$", r"^[A-Za-z0-9_-]+$"
+_UrlPath = Annotated[str, StringConstraints(pattern=PATH_PATTERN)]
 _Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 _StudyName = Annotated[str, StringConstraints(pattern=STUDY_NAME_PATTERN)]
-_Workload = Literal["nmt-torch", "nmt-tensorflow", "cnn-torch", "cnn-tensorflow"]
+_Workload = Literal["nmt-torch", "nmt-tensorflow", "cnn-torch", "cnn-tensorflow", "serve-torch"]
 
 
 class Section(BaseModel):
@@ -141,6 +145,41 @@ class Forecast(Section):
     """How much of the scaled parameter one node holds, for measurements made elsewhere."""
 
 
+class LoadSettings(Section):
+    """How a server is asked. The parameter concurrency or rate says how hard."""
+
+    ready: _UrlPath | None = None
+    """A path that answers GET with 2xx once the server is ready."""
+    path: _UrlPath | None = None
+    """Of the timed request."""
+    method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"] | None, _UpperCase] = None
+    """Default: POST with a body, else GET."""
+    headers: dict[Annotated[str, StringConstraints(pattern=HEADER_PATTERN)], str] = {}
+    """Of both requests."""
+    body: str | None = None
+    """As text."""
+    body_file: _Text | None = None
+    """A file to send instead."""
+    warmup_s: float = Field(default=2, ge=0, le=3600)
+    """Seconds of load before the timed ones."""
+    duration_s: float = Field(default=10, gt=0, le=3600)
+    """Timed seconds."""
+    timeout_s: PositiveFloat = 30
+    """A request that takes longer has failed."""
+    start_limit_s: PositiveFloat = 120
+    """How long the server may take to get ready."""
+    max_errors: float = Field(default=0.01, ge=0, le=1)
+    """The share of requests that may fail before the run does."""
+    latency_bound_s: PositiveFloat | None = None
+    """Also find the most throughput whose latency stays within this."""
+    percentile: Annotated[Literal["p50", "p95", "p99"], _AnyCase] = "p95"
+    """The latency that the bound is on."""
+    operations: _Text | None = None
+    """Of a request, for the roofline; a multiply-add is two. A number, or a `{parameter}`."""
+    bytes: _Text | None = None
+    """That a request moves to and from memory, for the roofline."""
+
+
 class Regions(Section):
     """How profiles are read and modelled."""
 
@@ -197,6 +236,8 @@ class Study(Section):
     """How profiles are read and modelled."""
     metric: MetricSettings | None = None
     """What is measured. Default for a command: wall time."""
+    load: LoadSettings | None = None
+    """Makes the command a server, and says how it is asked."""
     repetitions: PositiveInt = 3
     """Runs of each point."""
     launch: Annotated[Launch | None, _AnyCase] = None
@@ -221,6 +262,14 @@ class Study(Section):
     """Wording and layout of the figures."""
     credit: _Text | None = None
     """Whose measurements these are. Shown in the report and the methods paragraph."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_server_starts_once(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        is_server = "load" in keys or str(keys.get("workload")).strip().lower() == "serve-torch"
+        return {"launch": "once", "load": {}} | keys if is_server else keys
 
 
 class Config(Section):

@@ -11,15 +11,29 @@ from scalestudy.study import digests
 from scalestudy.study.catalog import WORKLOADS
 from scalestudy.study.checks import names_in, program_templates, request_templates
 from scalestudy.study.config import Study
+from scalestudy.study.outline import LOAD_NAMES
 from scalestudy.study.placeholders import SHAPE_NAMES, as_text
 from scalestudy.study.records import PROFILED, Parameters, Request
 
 ID_PATTERN = r"[A-Za-z0-9_.-]+"
+_DECIDING_LOAD = {
+    "ready",
+    "path",
+    "method",
+    "headers",
+    "body",
+    "body_file",
+    "warmup_s",
+    "duration_s",
+    "timeout_s",
+    "max_errors",
+}
 
 
 def names_that_reach_the_program(study: Study) -> set[str]:
     built_in = WORKLOADS[study.workload].parameters.model_fields if study.workload else {}
-    return {*SHAPE_NAMES, *built_in, *names_in(program_templates(study))}
+    load = LOAD_NAMES if study.load else ()
+    return {*SHAPE_NAMES, *load, *built_in, *names_in(program_templates(study))}
 
 
 def _deciding_names(study: Study) -> set[str]:
@@ -57,6 +71,7 @@ def run_ids(
         "exclusive": request.exclusive,
         "srun": request.srun,
         "cluster": cluster,
+        "load": study.load and study.load.model_dump(include=_DECIDING_LOAD, exclude_defaults=True),
     }
     chosen = {name: choice for name, choice in choices.items() if choice}
     prefix = _prefix(study, parameters)

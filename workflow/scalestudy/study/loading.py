@@ -20,10 +20,13 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "resources": models.Resources,
     "metric": models.MetricSettings,
     "plot": models.Plot,
+    "load": models.LoadSettings,
     "forecast": models.Forecast,
     "regions": models.Regions,
 }
 _PATTERN_ADVICE = {
+    models.PATH_PATTERN: "should be a path that starts with /; the host and port are the run's own",
+    models.HEADER_PATTERN: "a header's name has letters, digits and -",
     models.NAME_PATTERN: "a name has letters, digits and _, and does not start with a digit",
     models.STUDY_NAME_PATTERN: "a study's name has up to 100 letters, digits, _, . and -",
 }

@@ -12,6 +12,7 @@ from scalestudy.study.records import (
     PROFILED,
     Launch,
     Metric,
+    NodeKind,
     Parameters,
     Scalar,
     Scaling,
@@ -26,6 +27,8 @@ FIGURES: dict[Scaling, tuple[str, ...]] = {
     "compare": ("speedup", "metric"),
     "size": ("metric",),
 }
+LOAD_NAMES = ("concurrency", "rate")
+SETTING_NAMES = ("replicas", "threads", "thread_binding")
 FIGURE_FORMATS = ("pdf", "svg", "png", "csv")
 
 
@@ -67,6 +70,15 @@ class PlotSettings(Struct, frozen=True, kw_only=True):
     columns: int | None = None
 
 
+class ServingSettings(Struct, frozen=True, kw_only=True):
+    """The keys of `load` that only the analysis reads."""
+
+    latency_bound_s: float | None = None
+    percentile: str = "p95"
+    operations: str | None = None
+    bytes: str | None = None
+
+
 class Target(Struct, frozen=True):
     """A point of `predict`."""
 
@@ -106,10 +118,12 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     exclude: list[dict[str, Scalar]] = field(default_factory=list)
     predict: list[float] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)  # none where nothing is run
+    node: NodeKind | None = None  # the largest that its runs can get
     forecast: ForecastSettings = ForecastSettings()
     plot: PlotSettings = field(default_factory=PlotSettings)
     overlays: list["StudyPlan"] = field(default_factory=list)  # without their runs
     credit: str | None = None
+    serving: ServingSettings | None = None
     runs: list[PlannedRun]
 
     def shown(self, text: str) -> str:

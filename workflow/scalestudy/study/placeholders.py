@@ -9,6 +9,7 @@ from scalestudy.study.errors import closest
 from scalestudy.study.records import Parameters, Value
 
 PROFILE_DIR = "profile_dir"
+PORT = "port"
 SHAPE_NAMES = ("replicas", "threads", "gpus", "nodes")
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")

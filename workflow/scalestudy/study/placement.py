@@ -81,7 +81,7 @@ def place(
         threads=asked.get("threads", 1),
         gpus=gpus,
     )
-    if study.workload and gpus not in (0, shape.replicas):
+    if study.workload and not study.load and gpus not in (0, shape.replicas):
         raise DoesNotFitError(f"{study.workload} takes one GPU a replica, or none")
     if 0 < gpus < shape.replicas and not study.oversubscribe:
         raise DoesNotFitError(
@@ -91,12 +91,18 @@ def place(
     # A program that is started once stays on one node unless it was written for more.
     node_count = asked.get("nodes", 1 if launch == "once" else None)
     try:
-        return _spread(shape, node_count, request, nodes)
+        return _with_a_spare_core(study, _spread(shape, node_count, request, nodes), nodes)
     except DoesNotFitError:
         if not study.oversubscribe:
             raise
     all_cores = replace(shape, shared_cores=max(kind.cores for kind in nodes))
     return _spread(all_cores, node_count, request, nodes)
+
+
+def _with_a_spare_core(study: Study, shape: Shape, nodes: list[NodeKind]) -> Shape:
+    """For the load generator. Locally it takes what is free."""
+    has_room = any(kind.partition and kind.cores > shape.cores_per_node for kind in nodes)
+    return replace(shape, spare_cores=1) if study.load and has_room else shape
 
 
 def _spread(shape: Shape, node_count: int | None, request: Request, nodes: list[NodeKind]) -> Shape:

@@ -2,13 +2,15 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from scalestudy import __version__
 from scalestudy.study import commands, digests, identity, sweep
-from scalestudy.study.catalog import SCRIPTS, WORKLOADS
+from scalestudy.study.built_in import BuiltIn
+from scalestudy.study.catalog import SCRIPTS, SERVED, WORKLOADS
 from scalestudy.study.config import Config, Study
 from scalestudy.study.environments import Environment, environment_for
 from scalestudy.study.errors import InputError, suggest
@@ -17,17 +19,27 @@ from scalestudy.study.outline import (
     PlannedRun,
     PlotSettings,
     RegionSettings,
+    ServingSettings,
     StudyPlan,
     exclusion,
 )
-from scalestudy.study.placeholders import PROFILE_DIR, as_text, fill, names_in
+from scalestudy.study.placeholders import PORT, PROFILE_DIR, as_text, fill, names_in
 from scalestudy.study.placement import DoesNotFitError, place, usable_nodes, within_reach
-from scalestudy.study.records import PROFILED, Metric, Parameters, Shape, Spec, System
+from scalestudy.study.records import (
+    PORT_MARK,
+    PROFILED,
+    Metric,
+    NodeKind,
+    Parameters,
+    Shape,
+    Spec,
+    System,
+)
 from scalestudy.study.request import Settings
+from scalestudy.study.serving import built_in, load_at
 from scalestudy.study.sources import digest_of_sources
 from scalestudy.study.store import RunFolder
 from scalestudy.study.targets import targets
-from scalestudy.study.training import Training
 
 MAX_RUNS = 100_000
 
@@ -47,15 +59,19 @@ def make_plan(config: Config, system: System) -> Plan:
     studies = {}
     jobs: dict[str, Job] = {}
     for name, study in config.studies.items():
-        runs, predicted = [], []
+        studies[name] = _study_plan(name, study)
         if study.workload or study.command:
             planner = _Planner(f"studies.{name}", study, config, system)
-            predicted = list(targets(planner.where, study, planner.settings, system))
-            for run, job in planner.runs():
-                runs.append(run)
+            planned = planner.runs()
+            for _, job in planned:
                 if job:  # studies share the runs that they agree on
-                    _check_same_job(name, job.spec, jobs.setdefault(run.run_id, job).spec)
-        studies[name] = replace(_study_plan(name, study, runs), targets=predicted)
+                    _check_same_job(name, job.spec, jobs.setdefault(job.spec.run_id, job).spec)
+            studies[name] = replace(
+                studies[name],
+                runs=[run for run, _ in planned],
+                targets=list(targets(planner.where, study, planner.settings, system)),
+                node=planner.largest_node,
+            )
     studies = {name: _with_overlays(name, config, studies) for name in studies}
 
     # Every point once, shuffled, then every point again: drift in the machine then widens the
@@ -99,7 +115,7 @@ def _check_size(config: Config) -> None:
         )
 
 
-def _study_plan(name: str, study: Study, runs: list[PlannedRun]) -> StudyPlan:
+def _study_plan(name: str, study: Study) -> StudyPlan:
     target = study.regions.target or max(study.predict, default=None)
     return StudyPlan(
         name=name,
@@ -119,13 +135,16 @@ def _study_plan(name: str, study: Study, runs: list[PlannedRun]) -> StudyPlan:
         exclude=study.exclude,
         plot=convert(study.plot.model_dump(), PlotSettings),
         credit=study.credit,
-        runs=runs,
+        serving=convert(study.load.model_dump(), ServingSettings) if study.load else None,
+        runs=[],
     )
 
 
 def _metric(study: Study) -> Metric:
     if study.workload:
         return WORKLOADS[study.workload].metric
+    if study.load:
+        return SERVED
     if study.metric is None:
         return Metric()
     return Metric(**study.metric.model_dump(exclude={"column"}, exclude_none=True))
@@ -135,10 +154,8 @@ class _Planner:
     def __init__(self, where: str, study: Study, config: Config, system: System) -> None:
         self.where, self.study, self.system = where, study, system
         self.settings = Settings(where, study, config.cluster, slurm=system.cluster is not None)
-        try:
-            self.sources = digest_of_sources(study.sources)
-        except InputError as error:
-            raise InputError(f"{where}.sources: {error}") from None
+        self.largest_node: NodeKind | None = None
+        self.digest_of = cache(self._digest_of)
         self.metric, self.timed = _metric(study), _without_profiler(study)
         self.environment_for = cache(environment_for)
         self.software = {"scalestudy": __version__}
@@ -147,25 +164,35 @@ class _Planner:
                 [digests.of_file(p) for p in sorted(SCRIPTS.glob("*.py"))]
             )[:12]
 
+    def _digest_of(self, *sources: str) -> str | None:
+        try:
+            return digest_of_sources(sources)
+        except InputError as error:
+            key = "sources" if self.study.sources else "load.body_file"
+            raise InputError(f"{self.where}.{key}: {error}") from None
+
     def runs(self) -> list[tuple[PlannedRun, Job | None]]:
         points = sweep.points(self.where, self.study)
         return [run for point in points for run in self._runs_of(point)]
 
     def _runs_of(self, point: Parameters) -> list[tuple[PlannedRun, Job | None]]:
         study = self.study
-        training = Training(self.where, study, point) if study.workload else None
-        launch = training.launch if training else study.launch or "each"
+        program = built_in(self.where, study, point)
+        launch = program.launch if program else study.launch or "each"
         request = self.settings.request(point, launch)
         nodes = usable_nodes(self.system, request, self.settings)
+        self.largest_node = max(nodes, key=lambda kind: (sum(kind.gpus.values()), kind.cores))
         request = within_reach(request, nodes)
         try:
             shape = place(study, point, launch, request, nodes)
-            skipped = training.obstacle(shape) if training else None
+            skipped = program.obstacle(shape) if program else None
         except DoesNotFitError as reason:
             shape, skipped = Shape(), str(reason)
         if excluded := exclusion(study.exclude, point):
             skipped = excluded
-        python, environment = self._python(point, shape, training)
+        python, environment = self._python(point, shape, program)
+        load = load_at(self.where, study, point)
+        sources = [*study.sources, *([load.body_file] if load and load.body_file else [])]
         common = Spec(
             run_id="",
             command="",
@@ -174,8 +201,9 @@ class _Planner:
             workload=study.workload,
             launch=launch,
             python=python,
-            sources=study.sources,
-            sources_digest=self.sources,
+            sources=sources,
+            sources_digest=self.digest_of(*sources),
+            load=load,
             shape=shape,
             request=request,
             software=self.software | ({"pins": environment.digest} if environment else {}),
@@ -185,32 +213,36 @@ class _Planner:
             variants.append((study, range(PROFILED, PROFILED + 1)))
         runs = []
         for own, repetitions in variants:
-            ids = identity.run_ids(own, point, request, common.cluster, self.sources, repetitions)
+            ids = identity.run_ids(
+                own, point, request, common.cluster, common.sources_digest, repetitions
+            )
             for repetition, run_id in zip(repetitions, ids, strict=True):
                 spec = self._spec(
-                    own, replace(common, run_id=run_id, repetition=repetition), training
+                    own, replace(common, run_id=run_id, repetition=repetition), program
                 )
                 run = PlannedRun(run_id, point, repetition, skipped, bool(excluded))
                 runs.append((run, None if skipped else Job(spec, environment)))
         return runs
 
     def _python(
-        self, point: Parameters, shape: Shape, training: Training | None
+        self, point: Parameters, shape: Shape, program: BuiltIn[Any] | None
     ) -> tuple[str | None, Environment | None]:
         if self.study.python:
             return str(Path(fill(self.study.python, point)).expanduser()), None
-        if training is None:
+        if program is None:
             return None, None
-        environment = self.environment_for(training.workload.framework, gpus=bool(shape.gpus))
+        environment = self.environment_for(program.workload.framework, gpus=bool(shape.gpus))
         return environment.python, environment
 
-    def _spec(self, study: Study, spec: Spec, training: Training | None) -> Spec:
+    def _spec(self, study: Study, spec: Spec, program: BuiltIn[Any] | None) -> Spec:
         is_profiled, values = spec.repetition == PROFILED, dict(spec.parameters)
         folder = str(RunFolder(spec.run_id, Path.cwd()).profiles) if study.profile else None
+        if study.load:
+            values[PORT] = PORT_MARK
         if folder:
             values[PROFILE_DIR] = folder
-        if training and spec.python:
-            command = training.command(spec.python, spec.shape, folder if is_profiled else None)
+        if program and spec.python:
+            command = program.command(spec.python, spec.shape, folder if is_profiled else None)
         else:
             command = commands.filled(self.where, study, "command", values) or ""
         env = {name: fill(as_text(value), values) for name, value in study.env.items()}
@@ -220,7 +252,7 @@ class _Planner:
                 command, commands.filled(self.where, study, "wrapper", values)
             ),
             setup=commands.filled(self.where, study, "setup", values),
-            env=env | (training.env if training else {}),
+            env=env | (program.env if program else {}),
             metric=Metric() if is_profiled else self.metric,
         )
 

@@ -24,6 +24,11 @@ FAILURES = ("failed", "timeout", "out_of_memory")
 # Endings that say nothing about the program, so the next invocation runs it again.
 INTERRUPTIONS = ("cancelled", "node_failed")
 
+PORT_MARK = "SCALESTUDY-PORT"  # stands for {port} in a spec, until the run has found a free one
+# Notes of a run that the analysis looks for.
+GENERATOR_LIMITED = "the load generator was the limit, not the server"
+OVERLOADED = "was overloaded: its queue grew, and its latencies with it"
+
 # Of samples/rank-N.csv and samples/gpus-N.csv. Times count from the rank's start.
 SAMPLE_COLUMNS = ("time_s", "cpu_s", "memory_bytes", "peak_memory_bytes", "runnable_threads")
 GPU_SAMPLE_COLUMNS = ("time_s", "gpu", "utilization", "memory_bytes", "power_w", "energy_j")
@@ -45,6 +50,7 @@ class Shape(Struct, frozen=True, kw_only=True):
     nodes: int = 1
     # Set when oversubscribed: how many cores a node's replicas have between them.
     shared_cores: int | None = None
+    spare_cores: int = 0  # in a Slurm job beside a server's, for the load generator
 
     @property
     def replicas_per_node(self) -> int:
@@ -77,6 +83,24 @@ class Request(Struct, frozen=True, kw_only=True):
     srun: tuple[str, ...] = ()
 
 
+class Load(Struct, frozen=True, kw_only=True):
+    """What a server is asked. It has one of `concurrency` and `rate`."""
+
+    concurrency: int | None = None
+    rate: float | None = None
+    ready: str
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: str
+    body_file: str | None
+    warmup_s: float
+    duration_s: float
+    timeout_s: float
+    start_limit_s: float
+    max_errors: float
+
+
 class Spec(Struct, frozen=True, kw_only=True):
     """All that a job needs to make one run."""
 
@@ -96,6 +120,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     shape: Shape = Shape()
     request: Request = Request()
     metric: Metric = Metric()
+    load: Load | None = None
     # Our part in the result (version, pins, built-in workload). A change makes the run stale.
     software: dict[str, str] = field(default_factory=dict)
     git_commit: str | None = None  # on submission, for nodes that have no git
@@ -165,6 +190,28 @@ class Report(Struct, frozen=True, kw_only=True):
     skip: str | None = None
 
 
+class Served(Struct, frozen=True, kw_only=True):
+    """What the load generator found in the timed window."""
+
+    start_s: float  # on the host's monotonic clock
+    seconds: float
+    requests: int  # that were due in it, failed ones too
+    faults: dict[str, int]
+    requests_per_s: float
+    latency_p50_s: float | None
+    latency_p95_s: float | None
+    latency_p99_s: float | None
+    generator_cpu_s: float
+    send_lag_p95_s: float | None
+    shared_cores: bool = False  # with the server
+
+
+class Peaks(Struct, frozen=True, kw_only=True):
+    cores: int
+    flops: float  # fp32; a multiply-add is two
+    bytes_per_s: float | None
+
+
 class Record(Struct, frozen=True, kw_only=True):
     """How a run ended. Written once, last."""
 
@@ -180,6 +227,8 @@ class Record(Struct, frozen=True, kw_only=True):
     samples: list[list[float | None]] = field(default_factory=list)
     ranks: list[Rank] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
+    served: Served | None = None
+    peaks: list[Peaks] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     started_at: str | None = None
     slurm_job_id: str | None = None

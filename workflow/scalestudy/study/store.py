@@ -35,6 +35,9 @@ class RunFolder:
         self.profiles = self.path / "profiles"
         self.rank_reports = self.path / "ranks"
         self.samples = self.path / "samples"
+        self.requests = self.samples / "requests.csv.gz"
+        self.generator_log = self.logs / "generator.log"
+        self.served = self.rank_reports / "served.json"
         self.accounting = self.path / "sacct.txt"
 
     def rank_log(self, rank: int) -> Path:

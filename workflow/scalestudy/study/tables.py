@@ -72,6 +72,13 @@ def _text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+def with_interval(column: str) -> tuple[str, str, str]:
+    """Its name, and those of its interval's ends. A unit stays last."""
+    is_time = column.endswith("_s") and not column.endswith("_per_s")
+    stem, unit = (column[:-2], "_s") if is_time else (column, "")
+    return column, f"{stem}_low{unit}", f"{stem}_high{unit}"
+
+
 RUNS_TABLE = Table(
     ("run_id", "repetition", "status", "value", "unit"),
     (
@@ -150,7 +157,7 @@ USAGE_TABLE = Table(
         *("startup_cpu_efficiency", "whole_cpu_efficiency", "busy_cores", "runnable_threads"),
         *("peak_node_memory_bytes", "peak_rank_memory_bytes", "timed_memory_bytes"),
         *("least_gpu_utilization", "peak_gpu_memory_bytes", "gpu_power_w", "gpu_energy_j"),
-        *("other_load_cores", "other_load_share"),
+        *("affinity", "other_load_cores", "other_load_share"),
         *("requested_node_memory_bytes", "requested_time_s", "core_hours", "gpu_hours"),
         *("slurm_state", "slurm_exit_code", "slurm_elapsed_s", "slurm_cpu_efficiency"),
         *("slurm_peak_memory_bytes", "slurm_memory_efficiency", "notes"),
@@ -171,6 +178,28 @@ TIMELINE_TABLE = Table(
 REQUESTS_TABLE = Table(
     ("basis", "mem_mib", "time_s", "cpus_per_task", "config", "sbatch"),
     ("peak_node_memory_bytes", "wall_time_s", "notes"),
+)
+_ABOUT_A_SETTING = ("peak_memory_bytes", "oversubscribed", "generator_limited", "overloaded")
+SERVING_TABLE = Table(
+    ("repetitions", *with_interval("requests_per_s")),
+    (
+        *(name for p in (50, 95, 99) for name in with_interval(f"latency_p{p}_s")),
+        *("requests", "errors", "server_cores", "generator_cores"),
+        *_ABOUT_A_SETTING,
+        *with_interval("speedup"),
+        "ideal",
+    ),
+)
+SETTINGS_TABLE = Table(
+    ("goal", "rank", "verdict", "behind"),
+    ("requests_per_s", "latency_p50_s", "latency_p95_s", "latency_p99_s", *_ABOUT_A_SETTING),
+)
+ROOFLINE_TABLE = Table(
+    ("ideal_s", "latency_share", "throughput_share", "bound", "flops", "intensity"),
+    (
+        *("operations", "bytes", "cores", "peak_flops", "bandwidth_bytes_per_s"),
+        *("replica_peak_flops", "replica_bandwidth_bytes_per_s"),
+    ),
 )
 PRECISION_TABLE = Table(
     ("repetitions", "value", "unit", "baseline", "speedup", "speedup_low", "speedup_high"),

@@ -9,9 +9,9 @@ from scalestudy.study.config import Study
 from scalestudy.study.errors import InputError
 from scalestudy.study.outline import Target
 from scalestudy.study.placement import DoesNotFitError, place, usable_nodes
-from scalestudy.study.records import Launch, Parameters, System
+from scalestudy.study.records import Parameters, System
 from scalestudy.study.request import Settings
-from scalestudy.study.training import Training
+from scalestudy.study.serving import built_in
 
 _MOST_NODES = 100_000
 
@@ -29,9 +29,8 @@ def targets(where: str, study: Study, settings: Settings, system: System) -> Ite
 def _placed(
     where: str, study: Study, point: Parameters, settings: Settings, system: System
 ) -> Target:
-    launch: Launch = (
-        Training(where, study, point).launch if study.workload else study.launch or "each"
-    )
+    workload = built_in(where, study, point)
+    launch = workload.launch if workload else study.launch or "each"
     request = settings.request(point, launch)
     nodes, plain = (
         usable_nodes(system, request, settings),

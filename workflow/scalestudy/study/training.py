@@ -1,37 +1,17 @@
-"""A point of a built-in workload: how it is started, and what is sure not to run."""
+"""A point of a training workload: how it is started, and what is sure not to run."""
 
 import shlex
 
-from pydantic import ValidationError
-
-from scalestudy.study.catalog import WORKLOADS, NmtParameters
+from scalestudy.study.built_in import BuiltIn
+from scalestudy.study.catalog import NmtParameters, TrainingParameters
 from scalestudy.study.config import Study
-from scalestudy.study.errors import InputError
-from scalestudy.study.loading import describe
 from scalestudy.study.placeholders import as_text
 from scalestudy.study.records import Launch, Parameters, Shape
 
 
-class Training:
+class Training(BuiltIn[TrainingParameters]):
     def __init__(self, where: str, study: Study, point: Parameters) -> None:
-        assert study.workload
-        self.workload = WORKLOADS[study.workload]
-        self._where, self._study, self._point = where, study, point
-        known = self.workload.parameters.model_fields
-        try:
-            self._options = self.workload.parameters.model_validate(
-                {name: value for name, value in point.items() if name in known}
-            )
-        except ValidationError as error:
-            detail = error.errors()[0]
-            raise self._error(str(detail["loc"][0]), describe(detail)) from None
-        self._check_pairs()
-
-    def _error(self, name: str, message: str) -> InputError:
-        block = "derived" if name in self._study.derived else "parameters"
-        return InputError(f"{self._where}.{block}.{name}: {message}")
-
-    def _check_pairs(self) -> None:
+        super().__init__(where, study, point)
         options = self._options
         if options.bucket_mb and options.gradient_repacking:
             raise self._error("bucket_mb", "and gradient_repacking both size the packs; keep one")
@@ -39,11 +19,6 @@ class Training:
             bool(options.source_text) != bool(options.target_text)
         ):
             raise self._error("source_text", "and target_text go together; give both")
-        if clash := sorted(set(self._study.env) & set(self.env)):
-            raise InputError(
-                f"{self._where}.env.{clash[0]}: is set by the parameters; "
-                "use precision, thread_binding or all_reduce instead"
-            )
 
     @property
     def launch(self) -> Launch:
@@ -53,7 +28,6 @@ class Training:
 
     @property
     def env(self) -> dict[str, str]:
-        """What the libraries read as they load, too early for the script to set."""
         options, variables = self._options, {}
         if options.precision != "tf32":
             variables["NVIDIA_TF32_OVERRIDE"] = "0"
@@ -67,7 +41,6 @@ class Training:
         return variables
 
     def obstacle(self, shape: Shape) -> str | None:
-        """What depends on the kind of CPU or GPU is found by the run itself."""
         options = self._options
         if not shape.gpus and options.precision == "tf32":
             return "tf32 needs a GPU"

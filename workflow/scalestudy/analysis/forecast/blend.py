@@ -74,6 +74,16 @@ class Blend:
         weights = np.array([1 / ((f.miss or 0) + self._noise + 1e-6) for f in self.fits.values()])
         return np.asarray(weights / weights.sum())
 
+    def _between(self, targets: Array) -> Array:
+        """Log costs: the shape of the law that fits best, pulled through every point."""
+        curves = (
+            fit.curve.cost for name, fit in self.fits.items() if not name.startswith("recent")
+        )
+        shape = min(curves, key=lambda cost: float(np.std(_log(cost(self._sizes) / self._costs))))
+        unit = self._costs[-1]
+        misses = np.log(self._costs) - _log(shape(self._sizes) / unit)
+        return _log(shape(targets) / unit) + np.interp(np.log(targets), np.log(self._sizes), misses)
+
     def at(self, targets: Array, constants: Constants = CONSTANTS) -> Costs:
         """No target may lie below the smallest size."""
         sizes, weights = np.log2(self._sizes), self.weights
@@ -81,7 +91,7 @@ class Blend:
         curves = np.array([self._onward(fit.curve, -1, beyond) for fit in self.fits.values()])
         onward = weights @ curves
         change = onward - math.log(self._costs[-1])
-        middle = np.interp(np.log2(targets), sizes, np.log(self._costs)) + change
+        middle = self._between(np.minimum(targets, self._sizes[-1])) + change
         doublings = np.abs(np.log2(targets)[:, None] - sizes).min(axis=1)
 
         # An error in the last points tilts the curve, and so grows with distance.

@@ -8,9 +8,11 @@ import numpy as np
 
 from scalestudy.analysis.forecast.series import Series
 from scalestudy.analysis.models.search import Array
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.placeholders import SHAPE_NAMES
 
 _REACH = 4  # times the largest point, unless `predict` goes further
-_STEPS_A_DOUBLING = 16
+_STEPS_A_DOUBLING = 64
 _SECONDS = {
     "ns": 1e-9,
     "us": 1e-6,
@@ -30,14 +32,13 @@ _SECONDS = {
 
 def decide(series: Series) -> Iterator[tuple[float, dict[str, Any]]]:
     """Each goal's size, and its cells."""
-    sizes, measured = _candidates(series), len(series.sizes)
-    middle, low, high = (series.costs,) * 3
+    sizes, (middle, low, high) = series.sizes, (series.costs,) * 3
     if series.blend:
-        onward = series.blend.at(sizes[measured:])
-        middle, low, high = (
-            np.concatenate([series.costs, more])
-            for more in (onward.middle, onward.low, onward.high)
-        )
+        sizes = _candidates(series)
+        found = series.blend.at(sizes)
+        middle, low, high = found.middle, found.low, found.high
+        for costs in (middle, low, high):
+            costs[np.isin(sizes, series.sizes)] = series.costs
     wanted = series.study.forecast.efficiency
 
     def efficient(costs: Array) -> int:
@@ -52,7 +53,7 @@ def decide(series: Series) -> Iterator[tuple[float, dict[str, Any]]]:
         efficiency = series.costs[0] / middle[best]
         cells = {
             "goal": goal,
-            "basis": "measured" if best < measured else "forecast",
+            "basis": "measured" if sizes[best] in series.sizes else "forecast",
             "is_open": best == len(sizes) - 1,
             "scale_low": f"{min(ends):.15g}",
             "scale_high": f"{max(ends):.15g}",
@@ -65,14 +66,12 @@ def decide(series: Series) -> Iterator[tuple[float, dict[str, Any]]]:
 
 
 def _candidates(series: Series) -> Array:
-    """The measured sizes, and whole numbers beyond them."""
-    largest = series.sizes[-1]
-    reach = max(_REACH * largest, *series.study.predict, 0) if series.blend else largest
-    steps = np.arange(1, math.ceil(math.log2(reach / largest) * _STEPS_A_DOUBLING) + 1)
-    onward = np.minimum(largest * 2 ** (steps / _STEPS_A_DOUBLING), reach)
-    if largest.is_integer():
-        onward = np.unique(onward.round())
-    return np.concatenate([series.sizes, onward[onward > largest]])
+    """The measured sizes, and others between and beyond them; whole ones, if those are."""
+    first, reach = series.sizes[0], max(_REACH * series.sizes[-1], *series.study.predict, 0)
+    others = np.geomspace(first, reach, _STEPS_A_DOUBLING * math.ceil(math.log2(reach / first)))
+    if all(size.is_integer() for size in series.sizes):
+        others = others.round()
+    return np.union1d(series.sizes, others)
 
 
 def seconds_for_work(series: Series, size: float, cost: float) -> float | None:
@@ -91,19 +90,28 @@ def seconds_for_work(series: Series, size: float, cost: float) -> float | None:
     return float(work * seconds * cost / size * (series.sizes[0] if weak_time else 1))
 
 
-def hours(point: Mapping[str, str], is_run_here: bool, seconds: float | None) -> dict[str, float]:
-    """A table says what its resources are only by their names."""
-    counts = {n.lower(): float(text) for n, text in point.items() if text.isdecimal()}
-    if seconds is None:
+def hours(study: StudyPlan, point: Mapping[str, str], seconds: float | None) -> dict[str, float]:
+    counts = {name: float(text) for name, text in point.items() if text.isdecimal()}
+    amounts = _of_a_run(study, counts) if study.runs else _of_a_table(study, counts)
+    return {name: count * seconds / 3600 for name, count in amounts.items() if seconds is not None}
+
+
+def _of_a_run(study: StudyPlan, counts: dict[str, float]) -> dict[str, float]:
+    if not set(SHAPE_NAMES) & set(study.parameters) <= counts.keys():
+        return {}  # derived, at a size that was not planned
+    replicas = counts.get("replicas") or counts.get("gpus") or counts.get("nodes", 1)
+    return {"core_hours": replicas * counts.get("threads", 1), "gpu_hours": counts.get("gpus", 0)}
+
+
+def _of_a_table(study: StudyPlan, counts: dict[str, float]) -> dict[str, float]:
+    """It says what its resources are only by their names. Beside nodes, any may be a node's."""
+    named, scale = {name.lower(): count for name, count in counts.items()}, study.scale.lower()
+    if "nodes" in named or scale not in named:
         return {}
-    gpus = counts.get("gpus")
-    processes = counts.get("replicas") or counts.get("ranks")
-    if is_run_here:
-        processes = processes or gpus or counts.get("nodes", 1)
-    cores = (
-        (processes or 1) * counts.get("threads", 1) if processes or "threads" in counts else None
-    )
-    if not is_run_here:
-        cores = counts.get("cores") or counts.get("cpus") or cores
-    amounts = {"core_hours": cores, "gpu_hours": gpus}
-    return {name: count * seconds / 3600 for name, count in amounts.items() if count is not None}
+    if scale in ("gpus", "cores", "cpus"):
+        return {"gpu_hours" if scale == "gpus" else "core_hours": named[scale]}
+    if scale in ("replicas", "ranks", "threads"):
+        return {
+            "core_hours": (named.get("replicas") or named.get("ranks", 1)) * named.get("threads", 1)
+        }
+    return {}

@@ -37,7 +37,9 @@ def describe(law: str, curve: Curve, series: Series) -> str:
         case "extrap":
             return _formula(curve, series)
         case "recent_power":
-            return f"over the last doubling, time went with {scale}^{of['power']:.2f}"
+            kind = series.study.metric.kind
+            power = of["power"] * (-1 if kind == "throughput" else 1)
+            return f"over the last doubling, {kind} went with {scale}^{power:.2f}"
         case _ if series.study.scaling == "size":
             return "the straight line through the last doubling"
     return "Amdahl's law through the last doubling alone"

@@ -7,6 +7,7 @@ square of its size, since it is the largest points that say where a curve is goi
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import numpy as np
 from scipy.optimize import nnls
@@ -14,6 +15,9 @@ from scipy.optimize import nnls
 from scalestudy.analysis.models import search
 from scalestudy.analysis.models.search import Array
 from scalestudy.study.records import Scaling
+
+_LINEAR: search.Term = (Fraction(1), 0)
+_MOSTLY = 0.75
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,18 @@ def extrap(sizes: Array, costs: Array) -> Curve:
     )
 
 
+def extrap_of_size(sizes: Array, costs: Array) -> Curve:
+    """A slight rise is fitted by p^3 as well as by p, and sizes are forecast very far."""
+    curve = extrap(sizes, costs)
+    assert curve.term
+    if curve.term <= _LINEAR or curve.parameters["constant"] < _MOSTLY * costs[-1]:
+        return curve
+    constant, slope = _least_squares([np.ones_like(sizes), sizes], sizes, costs)
+    return Curve(
+        lambda p: constant + slope * p, {"constant": constant, "coefficient": slope}, _LINEAR
+    )
+
+
 def _a_doubling_back(sizes: Array) -> int:
     return max(int(np.searchsorted(sizes, sizes[-1] / 2, side="right")) - 1, 0)
 
@@ -106,5 +122,5 @@ _OF_RESOURCES: dict[str, Law] = {
 LAWS: dict[Scaling, dict[str, Law]] = {
     "strong": _OF_RESOURCES,
     "weak": _OF_RESOURCES | {"gustafson": gustafson},
-    "size": {"extrap": extrap, "recent_line": recent_line, "recent_power": recent_power},
+    "size": {"extrap": extrap_of_size, "recent_line": recent_line, "recent_power": recent_power},
 }

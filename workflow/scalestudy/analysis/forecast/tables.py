@@ -11,8 +11,9 @@ from scalestudy.analysis.forecast import decisions
 from scalestudy.analysis.forecast.descriptions import describe
 from scalestudy.analysis.forecast.series import Series, series_in
 from scalestudy.study import tables
-from scalestudy.study.outline import StudyPlan, Target
-from scalestudy.study.placeholders import as_texts
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.placeholders import SHAPE_NAMES, as_texts
+from scalestudy.study.records import FAILURES
 from scalestudy.study.tables import Row
 
 _BAND_POINTS = 24
@@ -36,7 +37,10 @@ class Forecasts:
     def __init__(self, study: StudyPlan, runs: list[Row], scaling: list[Row]) -> None:
         self._study, self._series = study, series_in(study, scaling)
         self._runs = defaultdict(list)
+        self._failures: dict[tuple[str, ...], dict[float, str]] = defaultdict(dict)
         for run in runs:
+            if run.cells["status"] in FAILURES and (text := run.parameters.get(study.scale)):
+                self._failures[study.series_of(run.parameters)][float(text)] = run.cells["status"]
             if run.cells["status"] == "ok":
                 self._runs[study.series_of(run.parameters)].append(run)
         self._targets = {}
@@ -52,7 +56,7 @@ class Forecasts:
                     yield Row(point, {"unit": self._study.metric.unit, "notes": obstacle})
                     continue
                 (cells,) = _forecasts(series, [size])
-                cells |= self._hours(point, cells["time_s"])
+                cells |= decisions.hours(self._study, point, cells["time_s"])
                 yield Row(point, cells | {"notes": "; ".join(self._cautions(key, size))})
 
     def band(self) -> Iterator[Row]:
@@ -90,7 +94,10 @@ class Forecasts:
                 measured = dict(zip(series.sizes, series.rows, strict=True)).get(size)
                 point = measured.parameters if measured else self._point(key, size)
                 notes = "" if measured else "; ".join(self._cautions(key, size))
-                yield Row(point, cells | self._hours(point, cells["time_s"]) | {"notes": notes})
+                yield Row(
+                    point,
+                    cells | decisions.hours(self._study, point, cells["time_s"]) | {"notes": notes},
+                )
 
     def _plain_point(self, key: tuple[str, ...], size: float) -> dict[str, str]:
         return dict(zip(self._study.series, key, strict=True)) | {self._study.scale: f"{size:.15g}"}
@@ -107,12 +114,6 @@ class Forecasts:
         }
         return fixed | self._plain_point(key, size)
 
-    def _hours(self, point: Any, seconds: float | None) -> dict[str, float]:
-        shaping = {"replicas", "threads", "gpus", "nodes"} & set(self._study.parameters)
-        if any(not point.get(name) for name in shaping):
-            return {}
-        return decisions.hours(point, bool(self._study.runs), seconds)
-
     def _cautions(self, key: tuple[str, ...], size: float) -> Iterator[str]:
         study, series = self._study, self._series[key]
         if self._leaves_the_node(key, size):
@@ -124,6 +125,9 @@ class Forecasts:
         for row in series.rows:
             if row.cells.get("suspect"):
                 yield f"rests on a suspect point, {study.scale}={row.parameters[study.scale]}"
+        for failed, status in self._failures[key].items():
+            if series.sizes[-1] < failed <= size:
+                yield f"a run at {study.scale}={failed:g} ended as {status}"
         if size > 8 * series.sizes[-1]:
             yield "lies over 8 times beyond the measurements, further than intervals were checked"
 
@@ -133,8 +137,17 @@ class Forecasts:
             return bool(series.sizes[-1] <= per_node < size)
         if any(";" in (run.cells.get("hosts") or "") for run in self._runs[key]):
             return False
-        target: Target | None = self._targets.get((key, size))
-        return bool(target and target.shape and target.shape.nodes > 1)
+        if (target := self._targets.get((key, size))) and target.shape:
+            return target.shape.nodes > 1
+        if study.node is None or study.scale not in SHAPE_NAMES:
+            return False
+        # An hour's core- and GPU-hours are its cores and GPUs.
+        needs = decisions.hours(
+            study, {**series.rows[-1].parameters, study.scale: f"{size:.0f}"}, 3600
+        )
+        return needs["core_hours"] > study.node.cores or needs["gpu_hours"] > sum(
+            study.node.gpus.values()
+        )
 
 
 def _forecasts(series: Series, at: list[float]) -> Iterator[dict[str, Any]]:

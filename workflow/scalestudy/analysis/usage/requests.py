@@ -44,20 +44,29 @@ def request_rows(study: StudyPlan, attempts: list[Row]) -> Iterator[Row]:
         if row.cells.get("attempt") and store.RunFolder(row.cells["run_id"]).record.exists():
             points[tuple(row.parameters.values())].append(row)
     series: dict[tuple[str, ...], dict[str, Need]] = defaultdict(dict)
+    short: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for rows in points.values():
         point = rows[0].parameters
         if ran_out := {"out_of_memory", "timeout"} & {row.cells["status"] for row in rows}:
             limits = " and ".join(
                 "max_time" if s == "timeout" else "max_mem" for s in sorted(ran_out)
             )
+            short[study.series_of(point)].append(point[study.scale])
             yield Row(point, {"notes": f"ran out, so its need is unknown; raise {limits}"})
         elif need := _measured([row for row in rows if row.cells["status"] == "ok"]):
             series[study.series_of(point)][point[study.scale]] = need
             yield Row(point, _cells(need) | {"basis": "measured"})
     for target in study.targets:
         point = as_texts(target.parameters)
-        if point[study.scale] not in (known := series[study.series_of(point)]):
-            yield Row(point, _modelled(study, target, {float(x): own for x, own in known.items()}))
+        key, size = study.series_of(point), point[study.scale]
+        if size in series[key] or size in short[key]:
+            continue
+        if below := [own for own in short[key] if float(own) < float(size)]:
+            yield Row(point, {"notes": f"no model: a run at {study.scale}={below[0]} ran out"})
+        else:
+            yield Row(
+                point, _modelled(study, target, {float(x): n for x, n in series[key].items()})
+            )
 
 
 def _measured(rows: list[Row]) -> Need | None:
@@ -76,7 +85,8 @@ def _measured(rows: list[Row]) -> Need | None:
         1 if spec.launch == "once" else spec.shape.replicas_per_node,
         largest("peak_node_memory_bytes"),
         max(largest("wall_time_s"), largest("slurm_elapsed_s") - _JOB_S),  # with `setup`
-        largest("busy_cores"),
+        # Threads that had to wait for a core would have kept one busy.
+        max(largest("busy_cores"), largest("runnable_threads") / spec.rank_count),
     )
 
 
@@ -98,19 +108,25 @@ def _modelled(study: StudyPlan, target: Target, known: dict[float, Need]) -> dic
         seconds = Blend("strong", sizes, times * sizes).at(at).high[0] / size
     ranks = 1 if target.launch == "once" else target.shape.replicas_per_node
     cells = _cells(Need(target.shape, ranks, rank_bytes * ranks, seconds))
-    notes = target.obstacle and f"could not run there: {target.obstacle}"
-    return cells | {"basis": "modelled", "notes": notes}
+    notes = [f"could not run there: {target.obstacle}"] * bool(target.obstacle)
+    notes += ["lies over 8 times beyond the measurements, so it is a rough guess"] * bool(
+        size > 8 * sizes[-1]
+    )
+    return cells | {"basis": "modelled", "notes": "; ".join(notes)}
 
 
 def _cells(need: Need) -> dict[str, Any]:
     shape = need.shape
     needed_mib = need.node_bytes / 2**20 * _MEMORY_MARGIN
     mem_mib = _rounded_up(needed_mib + _JOB_MIB + _RANK_MIB * need.ranks_per_node)
-    minutes = _rounded_up((need.seconds * _TIME_MARGIN + _JOB_S) / 60)
     threads = shape.threads
     if need.busy_cores is not None and not shape.shared_cores:
         of_a_replica = need.busy_cores * need.ranks_per_node / shape.replicas_per_node
         threads = min(threads, max(math.ceil(of_a_replica - _SPARE_CORE), 1))
+    # Bursts too short to see may have used the cores that are cut, and then take longer.
+    seconds = need.seconds * (2 if 1 < threads < shape.threads else 1)
+    minutes = _rounded_up((seconds * _TIME_MARGIN + _JOB_S) / 60)
+    fewer = f"  # and threads: {threads}, as the other cores were idle" * (threads < shape.threads)
     options = {
         "nodes": shape.nodes,
         "ntasks-per-node": shape.replicas_per_node,
@@ -125,7 +141,7 @@ def _cells(need: Need) -> dict[str, Any]:
         "cpus_per_task": threads,
         "peak_node_memory_bytes": round(need.node_bytes) or None,
         "wall_time_s": need.seconds,
-        "config": f"resources: {{mem: {mem_mib}M, time: {minutes}m}}",
+        "config": f"resources: {{mem: {mem_mib}M, time: {minutes}m}}{fewer}",
         "sbatch": "#SBATCH "
         + " ".join(f"--{name}={value}" for name, value in options.items() if value),
     }

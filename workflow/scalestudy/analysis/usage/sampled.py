@@ -56,6 +56,8 @@ def _by_gpu(samples: list[Sample]) -> list[list[Sample]]:
 
 
 def _timed_window(record: Record, rank: Rank) -> Window | None:
+    if served := record.served:
+        return served.start_s - rank.start_s, served.start_s + served.seconds - rank.start_s
     timed = [report for report in record.reports if report.seconds and report.start_s is not None]
     # A container has a host name of its own, and the host's clock.
     on_one_host = len({own.host for own in record.ranks}) == 1
@@ -112,22 +114,30 @@ def _cpu(ranks: list[SampledRank], windows: list[Window], cores: int) -> dict[st
         "startup_cpu_efficiency": efficiency([(0, start) for start, _ in windows]),
         "whole_cpu_efficiency": efficiency([own.whole for own in ranks]),
         "busy_cores": max(_busy_cores(own, window) for own, window in pairs),
+        "affinity": "; ".join(" ".join(_working_affinities(own.rank)) or "?" for own in ranks),
         "runnable_threads": None if None in runnable else sum(filter(None, runnable)),
     }
 
 
+def _working_affinities(rank: Rank) -> list[str]:
+    """Without those that only a shell or the start-up had."""
+    seconds = rank.use.cpu_s_by_affinity if rank.use else {}
+    least = 0.2 * sum(seconds.values()) / max(len(rank.cpus), 1)
+    return sorted(cpus for cpus, own in seconds.items() if own > least)
+
+
 def _busy_cores(own: SampledRank, window: Window) -> float:
-    """What a rank keeps busy in its parallel phases: the 95th percentile over time."""
+    """What a rank keeps busy in its parallel phases: the most over half a second."""
     start, end = window
     if len(own.samples) < 2 or end <= start:
         return own.cpu_s(window) / max(end - start, 1e-9)
     times = np.linspace(start, end, min(max(int((end - start) / _SUSTAINED_S), 1), 500) + 1)
-    return float(np.quantile(np.diff(_at(own.samples, "cpu_s", times)) / np.diff(times), 0.95))
+    return float(np.max(np.diff(_at(own.samples, "cpu_s", times)) / np.diff(times)))
 
 
 def _memory(ranks: list[SampledRank], windows: list[Window]) -> dict[str, Any]:
     peaks = [own.rank.use.peak_memory_bytes or 0 for own in ranks if own.rank.use]
-    if not all(peaks):
+    if not any(peaks):  # a rank has none if it ended at once, and was smaller than its agent
         return {}
     by_node: dict[str, int] = defaultdict(int)
     for own, peak in zip(ranks, peaks, strict=True):

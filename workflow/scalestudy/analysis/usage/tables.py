@@ -74,8 +74,11 @@ def _attempt(folder: store.RunFolder, number: int) -> dict[str, Any]:
             "slurm_peak_memory_bytes": job.peak_memory_bytes,
             "slurm_memory_efficiency": job.memory_efficiency,
             "core_hours": job.core_hours,
-            "gpu_hours": job.gpu_hours,
+            # Slurm accounts for GPUs only where the site has told it to.
+            "gpu_hours": job.gpu_hours or (job.elapsed_s and shape.gpus * job.elapsed_s / 3600),
         }
+        if job.out_of_memory and record.status == "ok":
+            cells["notes"] = "ended well, but Slurm killed one of its processes for memory"
         if job.requested_memory_bytes:  # the site's default, or an exclusive job's whole node
             cells["requested_node_memory_bytes"] = job.requested_memory_bytes // shape.nodes
     return cells

@@ -1,0 +1,266 @@
+"""Real servers on loopback, under real load."""
+
+import gzip
+import math
+import os
+import random
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from helpers import CLUSTER, ROOT, make_tables, wait_for
+from scalestudy.driver import slurm_plugin
+from scalestudy.measure.serving.generator import percentile
+from scalestudy.study import store
+from scalestudy.study.errors import InputError
+from scalestudy.study.records import NodeKind, Peaks, Record, Served, System
+
+pytestmark = pytest.mark.usefixtures("two_cores")
+TWO_CORES = System(nodes=[NodeKind(cores=2)])
+SERVER = f"{sys.executable} {ROOT}/tests/programs/queue_server.py {{port}}"
+LOAD = {"ready": "/ready", "path": "/work", "warmup_s": 0.3, "duration_s": 1}
+BUILT_IN = {"command": None, "workload": "serve-torch"}
+
+
+def served(folder, options="", load=None, **parameters):
+    keys = {"command": f"{SERVER} {options}", "load": LOAD | (load or {}), "parameters": parameters}
+    (job,) = folder.plan(TWO_CORES, **keys).jobs.values()
+    return folder.measure(job.spec)
+
+
+def test_closed_loop_obeys_littles_law(folder):
+    """A clerk of 50 ms serves 20 a second, and each of N clients waits N * 50 ms."""
+    load = LOAD | {"duration_s": 2, "operations": 2e6, "bytes": "{size}"}
+    parameters = {"concurrency": [1, 4], "size": 1000}
+    folder.measure_all(
+        TWO_CORES, command=f"{SERVER} --service 0.05", load=load, parameters=parameters
+    )
+    for clients, row in zip((1, 4), folder.table("s", "serving.csv"), strict=True):
+        assert float(row["requests_per_s"]) == pytest.approx(20, rel=0.08)
+        assert float(row["latency_p50_s"]) == pytest.approx(clients * 0.05, rel=0.08)
+        assert row["latency_p95_s"] == row["latency_p99_s"] == ""  # of 40 requests
+        assert float(row["server_cores"]) < 0.2 > float(row["generator_cores"]) > 0
+        assert (row["errors"], row["generator_limited"]) == ("0", "false")
+    roof = folder.table("s", "roofline.csv")[0]
+    assert (roof["intensity"], roof["bound"]) == ("2000.0", "arithmetic")
+    assert float(roof["ideal_s"]) == pytest.approx(2e6 / float(roof["peak_flops"]))
+
+
+def test_open_loop_obeys_queueing_theory(folder):
+    record = served(folder, "--service 0.02", {"duration_s": 8, "warmup_s": 0}, rate=30)
+    with gzip.open(store.RunFolder(record["run_id"]).requests, "rt") as file:
+        due, latencies = zip(
+            *sorted(tuple(map(float, r.split(","))) for r in list(file)[1:]), strict=True
+        )
+    # Lindley's recursion gives each request's latency from the arrivals alone.
+    free_at = 0
+    expected = [(free_at := max(free_at, arrival) + 0.02) - arrival for arrival in due]
+    assert sum(latencies) == pytest.approx(sum(expected), rel=0.15)
+    # Pollaczek and Khinchine, for M/D/1 at a utilization of 0.6.
+    assert sum(latencies) / len(due) == pytest.approx(0.02 * (1 + 0.6 / 0.8), rel=0.3)
+    assert record["value"] == pytest.approx(30, rel=0.15)
+
+
+def test_a_stall_shows_in_the_open_loop_and_hides_in_the_closed(folder):
+    options, load = "--service 0.004 --fault stall --every 300", {"duration_s": 4.5}
+    found = served(folder, options, load, rate=90)["served"]
+    assert found["latency_p50_s"] < 0.1 < 0.85 < found["latency_p99_s"] < 1.3
+    assert served(folder, options, load, concurrency=1)["served"]["latency_p99_s"] < 0.5
+
+
+def test_overload_is_said(folder):
+    record = served(folder, "--service 0.02", rate=100)
+    assert record["value"] == pytest.approx(50, rel=0.1)
+    assert "overloaded" in record["notes"][0]
+
+
+def test_a_generator_that_cannot_keep_up_says_so(folder):
+    record = served(
+        folder, "--service 0", {"duration_s": 0.3, "warmup_s": 0, "max_errors": 1}, rate=100_000
+    )
+    assert "generator was the limit" in record["notes"][0]
+
+
+@pytest.mark.parametrize("framing", ["chunked", "close"])
+def test_the_request_and_other_framings(folder, framing):
+    Path("é b").write_bytes(b"\xff\x00")
+    load = {"path": "/a b?q={text}", "body_file": "{text}", "headers": {"X-Key": "{rate}"}}
+    record = served(folder, f"--framing {framing}", load, rate=20, text="é b")
+    assert (record["status"], record["served"]["faults"]) == ("ok", {})
+    request = Path("request").read_bytes()
+    assert request.startswith(b"POST /a%20b?q=%C3%A9%20b HTTP/1.1\r\n")
+    assert b"x-key: 20\r\n" in request and request.endswith(b"\r\n\r\n\xff\x00")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--fault unready", "not ready within 2 s; GET /ready: HTTP 503"),
+        ("--fault die --every 30", "the server exited with status 3"),
+        ("--fault 500", "requests failed: HTTP 500"),
+        ("--service 5", "requests failed: timed out"),
+        ("--nonsense", "unrecognized arguments"),
+        ("&", "must stay in the foreground"),
+    ],
+)
+def test_a_failing_server_fails_the_run(folder, options, cause):
+    record = served(folder, options, {"start_limit_s": 2, "timeout_s": 0.5}, concurrency=2)
+    assert (record["status"], record["value"]) == ("failed", None)
+    assert cause in record["cause"]
+    assert not running_in(folder)
+
+
+def test_a_failed_request_is_no_throughput(folder):
+    record = served(
+        folder, "--fault 500 --every 4", {"max_errors": 0.5, "duration_s": 2}, concurrency=2
+    )
+    assert record["value"] == pytest.approx(50 * 0.75, rel=0.08)
+    assert record["served"]["latency_p95_s"] is None
+
+
+def running_in(folder):
+    return [
+        process
+        for process in psutil.process_iter(["cwd"])
+        if process.info["cwd"] == str(folder.path) and process.pid != os.getpid()
+    ]
+
+
+@pytest.mark.training
+def test_serve_torch_at_four_settings(folder, frameworks):
+    parameters = {
+        "threads": [1, 2],
+        "replicas": [1, 2],
+        "concurrency": 2,
+        "thread_binding": "close",
+    }
+    keys = {"load": {"warmup_s": 0.5, "duration_s": 2}, "oversubscribe": True} | BUILT_IN
+    plan = folder.measure_all(TWO_CORES, parameters=parameters | {"image_width": 64}, **keys)
+    assert folder.column("s", "status") == ["ok"] * 4, folder.column("s", "cause")
+    assert folder.column("s", "reported.intra_op_threads") == ["1", "2", "1", "2"]
+    assert folder.column("s", "affinity", "usage.csv")[2].count("-") <= 1
+    points = folder.table("s", "serving.csv")
+    assert [row["oversubscribed"] for row in points] == ["false", "false", "false", "true"]
+    assert int(points[2]["peak_memory_bytes"]) > 1.3 * int(points[0]["peak_memory_bytes"])
+    # Pixels, input and output channels, and kernel size of each layer.
+    layers = [(32 * 64, 1, 32, 9), (16 * 32, 32, 64, 9), (128, 64, 128, 9), (128, 128, 128, 9)]
+    layers += [(64, 128, 256, 9), (64, 256, 256, 9), (16, 256, 37, 2)]
+    for row in folder.table("s", "roofline.csv"):
+        assert float(row["operations"]) == 2 * sum(map(math.prod, layers))
+        assert 0 < float(row["flops"]) < float(row["peak_flops"])
+    make_tables(plan.studies["s"], draw=True)
+    assert not running_in(folder)
+
+
+@pytest.mark.training
+@pytest.mark.parametrize("how", ["ctrl-c", "kill -9", "a worker dies"])
+def test_no_worker_outlives_a_run(folder, frameworks, how):
+    keys = {"parameters": {"replicas": 2, "concurrency": 2}, "load": {"duration_s": 60}} | BUILT_IN
+    ((run_id, job),) = folder.plan(TWO_CORES, **keys).jobs.items()
+    run = store.RunFolder(run_id)
+    store.write(run.spec, job.spec)
+    supervisor = folder.start("python", "-m", "scalestudy.measure", run_id)
+    wait_for(lambda: run.rank_log(0).exists() and "operations" in run.rank_log(0).read_text())
+    if how == "a worker dies":
+        below = psutil.Process(supervisor.pid).children(recursive=True)
+        max(below, key=lambda process: process.memory_info().rss).kill()
+    else:
+        supervisor.send_signal(signal.SIGINT if how == "ctrl-c" else signal.SIGKILL)
+    supervisor.communicate(timeout=50)
+    wait_for(lambda: not running_in(folder), seconds=20)
+    if how != "kill -9":
+        assert ("SIGINT" if how == "ctrl-c" else "has died") in folder.record(run_id)["cause"]
+
+
+def test_the_best_settings_and_ties(folder):
+    """By (replicas, threads): median latency with one client, and requests/s with eight."""
+    planted = {(1, 4): (0.080, 12.0), (4, 1): (0.211, 15.9), (2, 2): (0.082, 14.0)}
+    parameters = {"concurrency": [1, 8], "replicas": [1, 2, 4]}
+    keys = {"derived": {"threads": "4 // replicas"}, "repetitions": 3, "scaling": "size"}
+    plan = folder.plan(
+        command=SERVER, load=LOAD | {"latency_bound_s": 0.15}, parameters=parameters, **keys
+    )
+    for run_id, job in plan.jobs.items():
+        spec, run = job.spec, store.RunFolder(run_id)
+        alone_s, most = planted[spec.shape.replicas, spec.shape.threads]
+        rate = (1 / alone_s if spec.load.concurrency == 1 else most) * (
+            0.96 + 0.02 * spec.repetition
+        )
+        latency = spec.load.concurrency / rate
+        found = Served(
+            start_s=0,
+            seconds=10,
+            requests=100,
+            faults={},
+            requests_per_s=rate,
+            latency_p50_s=latency,
+            latency_p95_s=1.1 * latency,
+            latency_p99_s=None,
+            generator_cpu_s=0,
+            send_lag_p95_s=None,
+        )
+        store.write(run.spec, spec)
+        record = Record(run_id=run_id, status="ok", value=rate, wall_time_s=12, served=found)
+        store.write(
+            run.record, replace(record, peaks=[Peaks(cores=4, flops=1e9, bytes_per_s=None)])
+        )
+    make_tables(plan.studies["s"])
+    assert [
+        (r["goal"], r["replicas"], r["verdict"]) for r in folder.table("s", "settings.csv")
+    ] == [
+        *[("latency", "1", "tie"), ("latency", "2", "tie"), ("latency", "4", "worse")],
+        *[("throughput", "4", "best"), ("throughput", "2", "worse"), ("throughput", "1", "worse")],
+        *[("bounded_throughput", "1", "tie"), ("bounded_throughput", "2", "tie")],
+    ]
+
+
+@given(st.integers(0, 700), st.sampled_from([0.5, 0.95, 0.99]))
+def test_a_percentile_needs_enough_requests(count, share):
+    latencies = sorted(random.Random(count).random() for _ in range(count))
+    latencies = [latency + index for index, latency in enumerate(latencies)]
+    found = percentile(latencies, share)
+    assert (found is None) == (count < {0.5: 5, 0.95: 59, 0.99: 299}[share])
+    if found is not None:
+        assert (
+            sum(x < found for x in latencies) < share * count <= sum(x <= found for x in latencies)
+        )
+
+
+def test_ids_and_the_generators_core(folder):
+    def job(**load):
+        parameters = {"replicas": 2, "threads": 3, "rate": 5}
+        (only,) = folder.plan(
+            CLUSTER, command=SERVER, load=LOAD | load, parameters=parameters
+        ).jobs.values()
+        return only.spec
+
+    assert job().run_id == job(latency_bound_s=1, operations=5).run_id != job(duration_s=2).run_id
+    resources = slurm_plugin.resources(job())
+    assert (resources["tasks"], resources["cpus_per_task"]) == (1, 7)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"parameters": {"replicas": 1}}, "needs one of concurrency"),
+        ({"parameters": {"rate": 1, "concurrency": 1}}, "needs one of concurrency"),
+        ({"parameters": {"concurrency": 1.5}}, "must be a whole number"),
+        ({"load": {"path": "/"}}, "load.ready: is required"),
+        ({"load": LOAD | {"path": "http://example.org/"}}, "starts with /"),
+        ({"load": LOAD | {"duration": 3}}, 'did you mean "duration_s"'),
+        ({"load": LOAD | {"body_file": "gone"}}, "load.body_file: no file"),
+        ({"load": LOAD | {"headers": {"a": "b\r\nc: d"}}}, "line break"),
+        ({"load": LOAD | {"operations": "2G"}}, "should be a number"),
+        ({"launch": "each"}, "started once"),
+        (BUILT_IN, "has its own request"),
+    ],
+)
+def test_configs_that_are_refused(folder, keys, message):
+    with pytest.raises(InputError, match=message):
+        folder.plan(**{"command": SERVER, "load": LOAD, "parameters": {"rate": 1}} | keys)

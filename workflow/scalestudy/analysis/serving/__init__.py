@@ -1,0 +1,1 @@
+"""Latency and throughput by setting, the best settings, and the roofline."""

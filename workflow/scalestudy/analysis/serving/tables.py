@@ -1,0 +1,43 @@
+"""The three tables of a serving study."""
+
+from typing import Any
+
+from scalestudy.analysis import intervals
+from scalestudy.analysis.serving.choices import choices
+from scalestudy.analysis.serving.points import Point, grouped, read_points
+from scalestudy.analysis.serving.roofline import roofline
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
+
+
+def write(study: StudyPlan) -> None:
+    points = read_points(study)
+    cells = {id(point): point.cells() for point in points}
+    for group in grouped(study, points, "threads"):
+        baseline = min(group, key=lambda point: point.spec.shape.threads)
+        for point in group if len(group) > 1 else []:
+            cells[id(point)] |= _speedup(point, baseline)
+    for name, table, rows in (
+        ("serving.csv", SERVING_TABLE, [Row(p.parameters, cells[id(p)]) for p in points]),
+        (
+            "settings.csv",
+            SETTINGS_TABLE,
+            [Row(p.parameters, cells[id(p)] | own) for p, own in choices(study, points)],
+        ),
+        ("roofline.csv", ROOFLINE_TABLE, [Row(p.parameters, roofline(study, p)) for p in points]),
+    ):
+        table.write(study.file(name), study.parameters, rows)
+
+
+def _speedup(point: Point, baseline: Point) -> dict[str, Any]:
+    """An open loop's throughput is the rate that it was given, so there it is of latency."""
+    assert point.spec.load
+    name = "latency_p50_s" if point.spec.load.rate else "requests_per_s"
+    if not (point.values(name) and baseline.values(name)):
+        return {}
+    speedup = intervals.ratio_of_means(baseline.costs(name), point.costs(name))
+    if point is baseline:
+        speedup = intervals.Estimate(1.0)
+    return speedup.cells("speedup") | {
+        "ideal": point.spec.shape.threads / baseline.spec.shape.threads
+    }

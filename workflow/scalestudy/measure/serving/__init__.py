@@ -1,0 +1,1 @@
+"""A run of a server: the peaks of its cores, then load from a process of its own."""
