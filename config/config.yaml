@@ -22,6 +22,7 @@ studies:
   # lcy-seso/dl_framework (see config/data/README.md).
   published:
     table: config/data/nmt_8_gpus.csv
+    credit: the authors of lcy-seso/dl_framework
     scale: gpus
     scaling: weak
     series: [mode]

@@ -108,6 +108,7 @@ def tabled(folder, rows, draw=False, **keys):
 
 
 def make_tables(outline, draw=False):
+    outline = stages.with_outputs(outline)
     for stage in stages.STAGES:
         if stage.applies(outline) and (draw or not stage.name.startswith("draw")):
             stages.run(stage.function, outline)

@@ -79,7 +79,9 @@ def test_shipped_configs_are_valid(folder, path):
 
 
 @pytest.mark.workflow
-@pytest.mark.parametrize("path", [p for p in CONFIGS if p.stem != "lulesh"], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path", [p for p in CONFIGS if p.stem not in ("lulesh", "paper")], ids=lambda p: p.name
+)
 def test_shipped_configs_run(folder, frameworks, path, monkeypatch):
     monkeypatch.setenv("PATH", str(BIN), prepend=":")  # as in the activated .venv
     folder.prefix = loopback_only()
@@ -89,6 +91,15 @@ def test_shipped_configs_run(folder, frameworks, path, monkeypatch):
     for name in names:
         expected = "skipped" if name.endswith("-gpus") else "ok"
         assert set(folder.column(name, "status")) == {expected}
+
+
+def test_the_published_results_are_redrawn(folder):
+    printed = folder.run("scalestudy", "report", "--configfile", "config/examples/paper.yaml")
+    assert all(
+        f"speedup {figure}" in printed for figure in ("5.18", "4.18", "3.54", "2.55", "1.32")
+    )
+    page = Path("results/report.html").read_text()
+    assert "lcy-seso/dl_framework" in page and "other load on the machine" in page
 
 
 def test_schema_refuses_a_misspelt_key():

@@ -10,7 +10,7 @@ import typer
 from rich.console import Console
 
 from scalestudy import __version__
-from scalestudy.driver import listings, profile_listing, summary, usage_listing
+from scalestudy.driver import listings, profile_listing, stages, summary, usage_listing
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.scaffold import write_study_folder
 from scalestudy.readers.profiles.files import read_as_one
@@ -148,6 +148,17 @@ def retry(
         _show(store.set_aside(run_id))
     runs = "1 run" if len(chosen) == 1 else f"{len(chosen)} runs"
     _show(f"Set {runs} aside." + (" Run snakemake to measure them." if chosen else ""))
+
+
+@app.command()
+def report(configfile: ConfigFiles = None, config: Overrides = None) -> None:
+    """Make the tables, figures and report from the runs that have ended. It measures nothing."""
+    survey = _prepare(configfile, config, None).survey
+    stages.run_all(list(survey.plan.studies.values()))
+    _show_all([*summary.closing_lines(survey, list(survey.states)), summary.REPORT_LINE])
+    if problem := summary.problem(survey, list(survey.states), while_running=True):
+        _show(problem)
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -13,7 +13,9 @@ _NUMBERS = ("final_loss", "final_loss_scale", "skipped_steps", "peak_gpu_memory_
 
 
 def compare(study: StudyPlan) -> None:
-    runs = runs_table([*_NUMBERS, "matmul_dtype"]).read(study.runs_csv, study.parameters)
+    runs = runs_table(f"reported.{name}" for name in (*_NUMBERS, "matmul_dtype")).read(
+        study.runs_csv, study.parameters
+    )
     PRECISION_TABLE.write(study.precision_csv, study.parameters, precision_rows(study, runs))
 
 

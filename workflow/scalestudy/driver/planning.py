@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scalestudy.driver import cautions, slurm_plugin
+from scalestudy.driver import cautions, slurm_plugin, stages
 from scalestudy.driver.survey import Survey, take_survey
 from scalestudy.driver.systems import choose_site
 from scalestudy.study import store
-from scalestudy.study.loading import load_config
+from scalestudy.study.loading import as_yaml, load_config
 from scalestudy.study.plan import Plan, make_plan
 
 
@@ -19,6 +19,7 @@ from scalestudy.study.plan import Plan, make_plan
 class Prepared:
     survey: Survey
     warnings: list[str]
+    config: str  # as one YAML file
 
 
 def prepare(
@@ -32,13 +33,14 @@ def prepare(
     config = load_config(files, overrides, default)
     site = choose_site(config, through_slurm=through_slurm, cores=cores)
     plan = make_plan(config, site.system)
+    plan = replace(plan, studies={n: stages.with_outputs(s) for n, s in plan.studies.items()})
     if config.smoke:
         plan = _smoke_test(plan)
     warnings = list(cautions.warnings(config, plan, site))
     survey = take_survey(plan, site)
     if through_slurm:
         slurm_plugin.check_requests([plan.jobs[i].spec.request for i in survey.to_measure])
-    return Prepared(survey, warnings)
+    return Prepared(survey, warnings, as_yaml(config))
 
 
 def _smoke_test(plan: Plan) -> Plan:
@@ -51,4 +53,8 @@ def _smoke_test(plan: Plan) -> Plan:
         chosen.add(first and first.run_id)
         kept = [r for r in study.runs if r is first or store.RunFolder(r.run_id).record.exists()]
         studies[name] = replace(study, runs=kept)
-    return Plan(studies, {run_id: job for run_id, job in plan.jobs.items() if run_id in chosen})
+    return Plan(
+        plan.sources,
+        studies,
+        {run_id: job for run_id, job in plan.jobs.items() if run_id in chosen},
+    )

@@ -42,7 +42,7 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
     workflow.onstart(hooks.start)
     workflow.onsuccess(hooks.succeed)
     workflow.onerror(hooks.salvage)
-    return PlannedWiring(prepared.survey, workflow.resource_settings.cores or 1)
+    return PlannedWiring(prepared, workflow.resource_settings.cores or 1)
 
 
 def _arguments() -> Any:
@@ -122,7 +122,14 @@ class _Hooks:
 
     def succeed(self, _log: Any) -> None:
         survey, studies = self._look_again(), self._studies()
-        _say([*summary.closing_lines(survey, studies), *self._warnings])
+        has_report = any(job.rule.name == "write_report" for job in self._workflow.dag.jobs)
+        _say(
+            [
+                *summary.closing_lines(survey, studies),
+                *self._warnings,
+                *[summary.REPORT_LINE] * has_report,
+            ]
+        )
         if problem := summary.problem(survey, studies):
             _fail(problem)
 
@@ -134,8 +141,8 @@ class _Hooks:
             slurm.cancel(stragglers)
             survey = self._look_again()
         if self._run_ids:
-            stages.run_all([survey.plan.studies[name] for name in self._studies()])
-            _say(summary.closing_lines(survey, self._studies()))
+            stages.run_all(list(survey.plan.studies.values()))
+            _say([*summary.closing_lines(survey, self._studies()), summary.REPORT_LINE])
 
     def _look_again(self) -> Survey:
         return take_survey(self._survey.plan, self._survey.site)

@@ -6,11 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from scalestudy.study import store
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, StudyPlan
+from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, Index, StudyPlan
 
 INVENTORY = "driver.workfiles:close_runs"
+REPORT = "report.page.write:write_report"
 _BAND = "figures/forecast-band.csv"
 
 
@@ -21,6 +24,7 @@ class Stage:
     inputs: list[str]  # in the study's folder
     outputs: list[str]  # a folder ends with /
     applies: Callable[[StudyPlan], object]
+    inputs_if_made: tuple[str, ...] = ()
     reads_overlays: bool = False  # the same inputs, of the studies in plot.overlay
 
 
@@ -40,10 +44,6 @@ def _has_scaling(scaling: str) -> Callable[[StudyPlan], bool]:
 
 def _has_forecasts(study: StudyPlan) -> bool:
     return study.scaling != "compare"
-
-
-def _is_run_here(study: StudyPlan) -> bool:
-    return not (study.table or study.profiles)
 
 
 def _has_profiles(study: StudyPlan) -> bool:
@@ -96,21 +96,21 @@ STAGES = [
         "analysis.usage.tables:write",
         [],
         ["usage.csv", "attempts.csv", "figures/usage.csv", "figures/timeline.csv"],
-        _is_run_here,
+        lambda study: study.is_run_here,
     ),
     Stage(
         "recommend",
         "analysis.usage.requests:write",
         ["attempts.csv"],
         ["requests.csv"],
-        _is_run_here,
+        lambda study: study.is_run_here,
     ),
     Stage(
         "draw_usage",
         "report.usage:draw",
         ["figures/usage.csv", "figures/timeline.csv", "requests.csv"],
         [*_pictures("usage", "timeline"), *_figures("requested")],
-        _is_run_here,
+        lambda study: study.is_run_here,
     ),
     *(
         Stage(
@@ -186,15 +186,37 @@ STAGES = [
         ["extra-p/"],
         _has_models,
     ),
+    Stage(
+        "find_causes",
+        "analysis.findings.table:write",
+        ["scaling.csv", "runs.csv"],
+        ["findings.csv"],
+        lambda _: True,
+        inputs_if_made=("usage.csv", "requests.csv", "breakdown.csv", "regions.csv", "models.csv"),
+    ),
+    Stage(
+        "write_paper_tables",
+        "report.paper:write",
+        ["scaling.csv", "runs.csv"],
+        ["paper/"],
+        lambda _: True,
+        inputs_if_made=("forecast.csv", "serving.csv"),
+    ),
 ]
 
 
+def with_outputs(study: StudyPlan) -> StudyPlan:
+    return replace(
+        study, outputs=[n for stage in STAGES if stage.applies(study) for n in stage.outputs]
+    )
+
+
 def outputs_of(study: StudyPlan) -> list[Path]:
-    return [study.file(name) for stage in STAGES if stage.applies(study) for name in stage.outputs]
+    return [study.file(name) for name in study.outputs]
 
 
-def run(function: str, study: StudyPlan) -> None:
-    pkgutil.resolve_name(f"scalestudy.{function}")(study)
+def run(function: str, subject: StudyPlan | list[StudyPlan]) -> None:
+    pkgutil.resolve_name(f"scalestudy.{function}")(subject)
 
 
 def run_all(studies: list[StudyPlan]) -> None:
@@ -203,10 +225,17 @@ def run_all(studies: list[StudyPlan]) -> None:
     for stage in STAGES:
         for study in filter(stage.applies, studies):
             run(stage.function, study)
+    run(REPORT, studies)
 
 
 if __name__ == "__main__":
     try:
-        run(sys.argv[1], store.read(Path(sys.argv[2]), StudyPlan))
+        function, file = sys.argv[1], Path(sys.argv[2])
+        run(
+            function,
+            store.read(file, Index).studies()
+            if function == REPORT
+            else store.read(file, StudyPlan),
+        )
     except InputError as error:
         sys.exit(str(error))

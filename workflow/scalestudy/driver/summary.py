@@ -2,22 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
-from scalestudy.driver import stages
 from scalestudy.driver.survey import Survey
 from scalestudy.driver.systems import Site
 from scalestudy.readers.runs import RunState
+from scalestudy.report import answer, sentences
+from scalestudy.report.answer import rows_of
 from scalestudy.study import paths, store, sweep
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.records import FAILURES, INTERRUPTIONS, Request
-from scalestudy.study.tables import MODELS_TABLE, PROFILES_TABLE, SCALING_TABLE, Row, Table
+from scalestudy.study.tables import (
+    FINDINGS_TABLE,
+    FORECAST_TABLE,
+    MODELS_TABLE,
+    PROFILES_TABLE,
+    SCALING_TABLE,
+)
 
+REPORT_LINE = f"The report: {store.REPORT}"
+_MOST_FINDINGS = 3
 _MOST_LINES = 8  # of one kind, for one study
 
 
 def about_site(site: Site) -> list[str]:
     if site.can_measure:
         return []
+    if site.system.is_packed:
+        return [
+            "This study was packed, so nothing is measured. "
+            "--config system=local or --profile slurm would."
+        ]
     return [
         f"These results were measured on the Slurm cluster {site.system.cluster}, so they are only "
         "analysed here and nothing is measured. Use --profile slurm to measure there, or "
@@ -50,7 +65,10 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
         ]
         for kind in (
             _results(study),
+            answer.best_settings(study),
+            _forecasts(study),
             _top_regions(study),
+            _findings(study),
             _setbacks(study, states),
             _about_profiles(study),
             _doubts(survey, states),
@@ -75,7 +93,7 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
     profiles = [
         row
         for name in studies
-        for row in _rows(survey.plan.studies[name], PROFILES_TABLE, "profiles.csv")
+        for row in rows_of(survey.plan.studies[name], PROFILES_TABLE, "profiles.csv")
     ]
     unread = [row.cells["cause"] for row in profiles if row.cells["status"] == "failed"]
     if unread and not while_running:
@@ -91,17 +109,24 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
     return None
 
 
-def _rows(study: StudyPlan, table: Table, name: str) -> list[Row]:
-    if study.file(name) not in stages.outputs_of(study):
-        return []
-    try:
-        return table.read(study.file(name), study.parameters)
-    except (FileNotFoundError, KeyError):  # not among this invocation's targets
-        return []
+def _findings(study: StudyPlan) -> Iterator[str]:
+    rows = rows_of(study, FINDINGS_TABLE, "findings.csv")
+    yield from (f"{row.cells['kind']}: {row.cells['message']}" for row in rows[:_MOST_FINDINGS])
+    if len(rows) > _MOST_FINDINGS:
+        yield f"and {len(rows) - _MOST_FINDINGS} more in findings.csv"
+
+
+def _forecasts(study: StudyPlan) -> Iterator[str]:
+    rows = rows_of(study, FORECAST_TABLE, "forecast.csv")
+    for row in islice(
+        {study.series_of(row.parameters): row for row in rows}.values(), _MOST_FINDINGS
+    ):
+        series = answer.where(study, row, with_scale=False)
+        yield f"{series}: " * bool(series) + sentences.forecast(study, row)
 
 
 def _top_regions(study: StudyPlan) -> Iterator[str]:
-    for row in _rows(study, MODELS_TABLE, "models.csv"):
+    for row in rows_of(study, MODELS_TABLE, "models.csv"):
         cells = row.cells
         if (cells["rank"], cells["metric"]) == ("1", "time_s") and cells["predicted_share"]:
             where = sweep.label(
@@ -119,7 +144,7 @@ def _top_regions(study: StudyPlan) -> Iterator[str]:
 def _about_profiles(study: StudyPlan) -> Iterator[str]:
     """A profiled run that did not end well is among the setbacks."""
     noted = set()
-    for row in _rows(study, PROFILES_TABLE, "profiles.csv"):
+    for row in rows_of(study, PROFILES_TABLE, "profiles.csv"):
         if row.cells["cause"] and (study.profiles or str(store.RUNS) in row.cells["cause"]):
             yield f"{row.cells['source']}: {row.cells['status']}: {row.cells['cause']}"
         elif row.cells["notes"] and row.cells["notes"] not in noted:
@@ -128,18 +153,13 @@ def _about_profiles(study: StudyPlan) -> Iterator[str]:
 
 
 def _results(study: StudyPlan) -> Iterator[str]:
-    rows = _rows(study, SCALING_TABLE, "scaling.csv")
+    rows = rows_of(study, SCALING_TABLE, "scaling.csv")
     last_of_series = {tuple(row.parameters[name] for name in study.series): row for row in rows}
     for row in rows if study.scaling == "compare" else last_of_series.values():
         cells = row.cells
         if row.parameters[study.scale] == cells["baseline"] or not cells["speedup"]:
             continue
-        where = " ".join(f"{name}={row.parameters[name]}" for name in (*study.series, study.scale))
-        line = f"{where}: speedup {float(cells['speedup']):.2f}"
-        if cells["speedup_low"]:
-            line += f" ({float(cells['speedup_low']):.2f} to {float(cells['speedup_high']):.2f})"
-        line += f" over {study.scale}={cells['baseline']}"
-        yield line + (f", efficiency {float(cells['efficiency']):.0%}" if cells["ideal"] else "")
+        yield f"{answer.where(study, row)}: {answer.speedup(study, row)}"
 
 
 def _setbacks(study: StudyPlan, states: list[RunState]) -> Iterator[str]:

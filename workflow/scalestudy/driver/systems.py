@@ -17,11 +17,11 @@ from scalestudy.study.records import NodeKind, System
 @dataclass(frozen=True)
 class Site:
     system: System
-    can_measure: bool  # False: a cluster's results, opened without Slurm
+    can_measure: bool  # False: a pack, or a cluster's results opened without Slurm
 
     @property
     def slurm_is_reachable(self) -> bool:
-        if self.system.cluster is None:
+        if self.system.cluster is None or self.system.is_packed:
             return False
         if self.can_measure:
             return True
@@ -45,7 +45,7 @@ def choose_site(config: Config, *, through_slurm: bool, cores: int | None) -> Si
             raise InputError(
                 f"{error}; --profile slurm or --config system=local rewrites it"
             ) from None
-        if remembered.cluster:
+        if remembered.cluster or remembered.is_packed:
             return Site(remembered, can_measure=False)
     return Site(_this_machine(cores), can_measure=True)
 

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from scalestudy.driver import slurm_plugin, stages, workfiles
 from scalestudy.driver.build_environment import is_built
-from scalestudy.driver.survey import Survey
+from scalestudy.driver.planning import Prepared
 from scalestudy.study import identity, store
 from scalestudy.study.environments import Environment
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Index, StudyPlan
 from scalestudy.study.plan import Job
 from scalestudy.study.records import Spec
 
@@ -50,10 +52,14 @@ class Wiring:
     def outline(self, wildcards: Any) -> str:
         return self.outlines[wildcards.study]
 
-    def overlay_inputs(self, stage: stages.Stage) -> Callable[[Any], list[str]]:
+    def further_inputs(self, stage: stages.Stage) -> Callable[[Any], list[str]]:
         def inputs(wildcards: Any) -> list[str]:
-            others = self.studies[wildcards.study].overlays if stage.reads_overlays else []
-            return [str(other.file(name)) for other in others for name in stage.inputs]
+            study = self.studies[wildcards.study]
+            others = study.overlays if stage.reads_overlays else []
+            files = [other.file(name) for other in others for name in stage.inputs]
+            return list(
+                map(str, files + [study.file(n) for n in stage.inputs_if_made if study.has(n)])
+            )
 
         return inputs
 
@@ -78,8 +84,9 @@ class Wiring:
 class PlannedWiring(Wiring):
     """As it is in the process that the user started."""
 
-    def __init__(self, survey: Survey, cores: int) -> None:
+    def __init__(self, prepared: Prepared, cores: int) -> None:
         super().__init__()
+        survey = prepared.survey
         self._jobs, self._again = survey.plan.jobs, survey.again
         self.studies = survey.plan.studies
         self.through_slurm = survey.site.system.cluster is not None
@@ -95,6 +102,8 @@ class PlannedWiring(Wiring):
             if run_ids := [run.run_id for run in study.runs if run.run_id in self._priorities]:
                 self.open_runs[name] = run_ids
                 workfiles.announce_open_runs(study, run_ids)
+        system = replace(survey.site.system, sources=survey.plan.sources)
+        workfiles.update_index(Index(list(self.outlines.values()), system, prepared.config))
         for environment in {self._jobs[run_id].environment for run_id in to_measure}:
             if environment and not is_built(Path(environment.folder)):
                 self.environments[environment.name] = environment

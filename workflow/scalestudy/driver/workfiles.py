@@ -16,13 +16,14 @@ import scalestudy
 from scalestudy.driver.accounting import keep_accounting
 from scalestudy.readers.profiles import pattern
 from scalestudy.study import digests, store
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Index, StudyPlan
 
 WORK = Path(".snakemake/scalestudy")
 RUN_MARKER = f"{WORK}/runs/{{run}}"
 ENVIRONMENT_MARKER = f"{WORK}/envs/{{environment}}"
 INVENTORY = f"{WORK}/inventories/{{study}}"
 OPEN_RUNS = f"{WORK}/open/{{study}}"
+INDEX = f"{WORK}/index.json"
 LOGS = f"{WORK}/logs"
 
 
@@ -32,6 +33,16 @@ def freeze_outline(study: StudyPlan) -> Path:
     if not path.exists():
         store.write(path, study)
     return path
+
+
+def update_index(index: Index) -> None:
+    path = Path(INDEX)
+    try:
+        if store.read(path, Index) == index:
+            return
+    except (FileNotFoundError, store.DamagedFileError):
+        pass
+    store.write(path, index)
 
 
 def update_inventory(study: StudyPlan) -> None:

@@ -51,7 +51,7 @@ def notes_on_reports(spec: Spec, said: list[Report]) -> list[str]:
     cpus_by_host: dict[str | None, set[int]] = defaultdict(set)
     for report in said:
         if report.affinity:
-            cpus_by_host[report.host] |= reports.cpus_of(report)
+            cpus_by_host[report.host] |= reports.cpus_in(report.affinity)
     all_report = sum(bool(report.affinity) for report in said) >= spec.rank_count
     if all_report and any(len(cpus) < spec.shape.cores_per_node for cpus in cpus_by_host.values()):
         found.append("its threads ended up bound to fewer cores than it was given")

@@ -77,7 +77,7 @@ def _read(study: StudyPlan, host: StudyPlan) -> list[Drawn]:
     if study.scaling != "compare":
         band = FORECAST_TABLE.read(study.file("figures/forecast-band.csv"), study.parameters)
         bands = labels.series_of(study, band)
-    prefix = host.shown(study.name) if host.overlays else ""
+    prefix = host.plot.labels.get(study.name, study.shown(study.name)) if host.overlays else ""
     return [
         Drawn(
             study,
@@ -112,7 +112,9 @@ def _points(count: int) -> str:
 
 
 def make_figure(study: StudyPlan, series: list[Drawn], name: str, absent: str = "") -> Figure:
-    figure, grid = style.panels(study, 1 if series else 0, "No point has been measured")
+    figure, grid = style.panels(
+        study, 1 if series else 0, "No point has been measured", series=len(series)
+    )
     if not series:
         return figure
     axes, column = grid[0], _COLUMN[name]

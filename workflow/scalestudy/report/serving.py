@@ -117,13 +117,20 @@ def _latency(study: StudyPlan, rows: list[Row]) -> Figure:
         if study.serving and study.serving.latency_bound_s and study.serving.percentile in known:
             entries["Latency bound"] = Line2D([], [], **style.IDEAL_LINE)
         caption = f"Replicas × threads. {figures.about_error_bars(rows, 'latency_p50_s')}"
+        if any(not row.cells[f"latency_{known[-1]}_s"] for row in rows):
+            caption += ". A point is missing where its requests were too few"
         style.legend_below(figure, entries | _key(rows), caption)
     return figure
 
 
 def _threads(study: StudyPlan, points: list[Row]) -> Figure:
     rows = [row for row in points if row.cells["speedup"]]
-    figure, grid = style.panels(study, bool(rows), "No setting was measured at two thread counts")
+    figure, grid = style.panels(
+        study,
+        bool(rows),
+        "No setting was measured at two thread counts",
+        series=len(_by_label(study, rows, "threads")),
+    )
     for axes in grid:
         entries = _curves(axes, _by_label(study, rows, "threads"), "threads", "speedup", 1)
         xs = sorted({float(_count(row, "threads")) for row in rows})

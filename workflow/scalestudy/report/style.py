@@ -21,6 +21,7 @@ COLUMN_INCHES = {1: 3.3, 2: 7.0}
 IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
 _MARKERS = "os^DvP<X>*dp"
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "++", "oo", "||||", "**", "//", "\\\\")
+_MOST_IN_A_COLUMN = 6
 _LEGEND_LETTERS_AN_INCH = 15.5
 _SETTINGS = {
     "font.sans-serif": ["DejaVu Sans"],  # ships with matplotlib, so every machine draws alike
@@ -71,9 +72,17 @@ def bar(index: int) -> dict[str, Any]:
 
 
 def panels(
-    study: StudyPlan, count: int, absence: str = "", *, stacked: bool = False, **sharing: Any
+    study: StudyPlan,
+    count: int,
+    absence: str = "",
+    *,
+    stacked: bool = False,
+    series: int = 0,
+    **sharing: Any,
 ) -> tuple[Figure, list[Axes]]:
-    columns = study.plot.columns or (1 if count < 2 or stacked else 2)
+    columns = study.plot.columns or (
+        1 if (count < 2 or stacked) and series <= _MOST_IN_A_COLUMN else 2
+    )
     across = 1 if columns == 1 or stacked else min(max(count, 1), 2 if count == 4 else 3)
     down = max(math.ceil(count / across), 1)
     height = 1.2 * down + 0.4 if stacked else 2.0 * down + 0.4 + (columns == 2 and count < 2)
@@ -85,7 +94,9 @@ def panels(
     if not count:
         figure.text(0.5, 0.5, textwrap.fill(absence, 45), ha="center")
     if study.plot.title:
-        figure.suptitle(textwrap.fill(study.plot.title, int(13.5 * figure.get_figwidth())))
+        lines = textwrap.wrap(study.plot.title, int(13.5 * figure.get_figwidth()))
+        figure.suptitle("\n".join(lines))
+        figure.set_figheight(height + 0.17 * len(lines))
     return figure, grid[:count]
 
 

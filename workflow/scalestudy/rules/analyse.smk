@@ -30,10 +30,10 @@ for stage in stages.STAGES:
         input:
             workfiles.INVENTORY,
             [f"results/studies/{{study}}/{name}" for name in stage.inputs],
-            wiring.overlay_inputs(stage),
+            wiring.further_inputs(stage),
         output:
             [
-                directory(path[:-1]) if path.endswith("/") else path
+                as_output(path)
                 for path in (f"results/studies/{{study}}/{name}" for name in stage.outputs)
             ],
         log:

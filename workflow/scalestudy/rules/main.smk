@@ -1,6 +1,7 @@
 # The rules of the package. The Snakefile of a study folder loads them as a module.
 
 from scalestudy.driver import stages, workfiles
+from scalestudy.study import store
 
 wiring = config["wiring"]
 
@@ -15,6 +16,7 @@ rule all:
     default_target: True
     input:
         wiring.targets,
+        str(store.REPORT),
     log:
         f"{workfiles.LOGS}/all.log",
     localrule: True
@@ -26,5 +28,7 @@ rule all:
         "date >{log:q}"
 
 
+include: "common.smk"
 include: "measure.smk"
 include: "analyse.smk"
+include: "publish.smk"

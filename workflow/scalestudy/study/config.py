@@ -129,7 +129,7 @@ class Plot(Section):
     order: list[Scalar] = []
     """Values of parameters, in the order in which their series are drawn and listed."""
     columns: Literal[1, 2] | None = None
-    """Width, in a paper's columns. Default: 1 for one panel, 2 for several."""
+    """Width, in a paper's columns. Default: 1 for one panel of up to six series, else 2."""
     overlay: _Texts = []
     """Other studies to draw into this one's speedup, efficiency and metric figures."""
 

@@ -1,5 +1,6 @@
 """From YAML files to a checked Config, with errors in the user's terms."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,14 @@ def load_config(
     for name, study in config.studies.items():
         check_study(f"studies.{name}", study)
     return config
+
+
+def as_yaml(config: models.Config) -> str:
+    """All that its files said, as one; without what asks this invocation to measure."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(config.model_dump(exclude_unset=True, exclude={"system"}), text)
+    return text.getvalue()
 
 
 def _read(path: Path) -> dict[str, Any]:

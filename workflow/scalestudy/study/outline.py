@@ -17,9 +17,10 @@ from scalestudy.study.records import (
     Scalar,
     Scaling,
     Shape,
+    System,
     Value,
 )
-from scalestudy.study.store import STUDIES
+from scalestudy.study.store import STUDIES, read
 
 FIGURES: dict[Scaling, tuple[str, ...]] = {
     "weak": ("speedup", "efficiency", "metric"),
@@ -125,6 +126,15 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     credit: str | None = None
     serving: ServingSettings | None = None
     runs: list[PlannedRun]
+    outputs: list[str] = field(default_factory=list)  # in its folder
+
+    def has(self, output: str) -> bool:
+        """Its folder may also hold what an earlier config made."""
+        return output in self.outputs
+
+    @property
+    def is_run_here(self) -> bool:
+        return not (self.table or self.profiles)
 
     def shown(self, text: str) -> str:
         return self.plot.labels.get(text, text)
@@ -175,3 +185,14 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
 
     def exclusion(self, point: Mapping[str, Value]) -> str | None:
         return exclusion(self.exclude, point)
+
+
+class Index(Struct, frozen=True):
+    """All studies, for the report and the pack."""
+
+    outlines: list[str]  # files
+    system: System
+    config: str  # YAML
+
+    def studies(self) -> list[StudyPlan]:
+        return [read(Path(file), StudyPlan) for file in self.outlines]

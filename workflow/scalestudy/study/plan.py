@@ -50,6 +50,7 @@ class Job(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
+    sources: dict[str, str]  # as in System
     studies: dict[str, StudyPlan]
     jobs: dict[str, Job]  # by run id, in the order of running; skipped runs have none
 
@@ -58,11 +59,13 @@ def make_plan(config: Config, system: System) -> Plan:
     _check_size(config)
     studies = {}
     jobs: dict[str, Job] = {}
+    sources: dict[str, str] = {}
     for name, study in config.studies.items():
         studies[name] = _study_plan(name, study)
         if study.workload or study.command:
             planner = _Planner(f"studies.{name}", study, config, system)
             planned = planner.runs()
+            sources |= planner.sources
             for _, job in planned:
                 if job:  # studies share the runs that they agree on
                     _check_same_job(name, job.spec, jobs.setdefault(job.spec.run_id, job).spec)
@@ -80,7 +83,7 @@ def make_plan(config: Config, system: System) -> Plan:
         # Profiles last: the timings are the result.
         return jobs[run_id].spec.repetition or MAX_RUNS, digests.of_data([config.seed, run_id])
 
-    return Plan(studies, {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)})
+    return Plan(sources, studies, {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)})
 
 
 def _with_overlays(name: str, config: Config, studies: dict[str, StudyPlan]) -> StudyPlan:
@@ -155,7 +158,7 @@ class _Planner:
         self.where, self.study, self.system = where, study, system
         self.settings = Settings(where, study, config.cluster, slurm=system.cluster is not None)
         self.largest_node: NodeKind | None = None
-        self.digest_of = cache(self._digest_of)
+        self.sources: dict[str, str] = {}
         self.metric, self.timed = _metric(study), _without_profiler(study)
         self.environment_for = cache(environment_for)
         self.software = {"scalestudy": __version__}
@@ -164,9 +167,14 @@ class _Planner:
                 [digests.of_file(p) for p in sorted(SCRIPTS.glob("*.py"))]
             )[:12]
 
-    def _digest_of(self, *sources: str) -> str | None:
+    def _digest_of(self, sources: list[str]) -> str | None:
+        name = as_text(list(sources))
         try:
-            return digest_of_sources(sources)
+            if sources and name not in self.sources:
+                self.sources[name] = (
+                    self.system.sources.get(name) or digest_of_sources(sources) or ""
+                )
+            return self.sources.get(name)
         except InputError as error:
             key = "sources" if self.study.sources else "load.body_file"
             raise InputError(f"{self.where}.{key}: {error}") from None
@@ -202,7 +210,7 @@ class _Planner:
             launch=launch,
             python=python,
             sources=sources,
-            sources_digest=self.digest_of(*sources),
+            sources_digest=self._digest_of(sources),
             load=load,
             shape=shape,
             request=request,

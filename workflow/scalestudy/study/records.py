@@ -254,6 +254,9 @@ class System(Struct, frozen=True, kw_only=True):
     cluster: str | None = None  # None: local
     default_partition: str | None = None
     nodes: list[NodeKind]
+    is_packed: bool = False  # then nothing is measured unasked
+    # In a pack, which leaves the files out: the digest of each list of `sources`, by its JSON.
+    sources: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

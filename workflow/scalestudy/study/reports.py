@@ -83,7 +83,7 @@ def _windows(reports: Sequence[Report]) -> list[tuple[float, float]]:
     return windows
 
 
-def cpus_of(report: Report) -> set[int]:
-    """Those that any of its threads could use."""
-    ranges = [part.split("-") for mask in report.affinity for part in mask.split(",")]
+def cpus_in(lists: Iterable[str]) -> set[int]:
+    """Of lists as the kernel writes them: 0-3,8."""
+    ranges = [part.split("-") for own in lists for part in own.split(",")]
     return {cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)}

@@ -14,6 +14,8 @@ RESULTS = Path("results")
 RUNS = RESULTS / "runs"
 STUDIES = RESULTS / "studies"
 SET_ASIDE = RESULTS / "set-aside"
+REPORT = RESULTS / "report.html"
+PACK = RESULTS / "pack.tar.gz"
 SYSTEM = RESULTS / "system.json"
 
 T = TypeVar("T")

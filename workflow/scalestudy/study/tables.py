@@ -201,6 +201,7 @@ ROOFLINE_TABLE = Table(
         *("replica_peak_flops", "replica_bandwidth_bytes_per_s"),
     ),
 )
+FINDINGS_TABLE = Table(("kind", "message"), ("rank", "cost", "points"))
 PRECISION_TABLE = Table(
     ("repetitions", "value", "unit", "baseline", "speedup", "speedup_low", "speedup_high"),
     (

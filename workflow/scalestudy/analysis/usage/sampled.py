@@ -114,12 +114,12 @@ def _cpu(ranks: list[SampledRank], windows: list[Window], cores: int) -> dict[st
         "startup_cpu_efficiency": efficiency([(0, start) for start, _ in windows]),
         "whole_cpu_efficiency": efficiency([own.whole for own in ranks]),
         "busy_cores": max(_busy_cores(own, window) for own, window in pairs),
-        "affinity": "; ".join(" ".join(_working_affinities(own.rank)) or "?" for own in ranks),
+        "affinity": "; ".join(" ".join(working_affinities(own.rank)) or "?" for own in ranks),
         "runnable_threads": None if None in runnable else sum(filter(None, runnable)),
     }
 
 
-def _working_affinities(rank: Rank) -> list[str]:
+def working_affinities(rank: Rank) -> list[str]:
     """Without those that only a shell or the start-up had."""
     seconds = rank.use.cpu_s_by_affinity if rank.use else {}
     least = 0.2 * sum(seconds.values()) / max(len(rank.cpus), 1)

@@ -1,0 +1,215 @@
+"""The report in a real browser, the files for a paper, and the pack."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+from helpers import event, require, study, tabled, write_trace
+from scalestudy.study import store
+
+NAMES = ["<script>alert(1)</script>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]
+TABLE = {"table": "table.csv", "scale": "p", "scaling": "weak", "series": "mode", "predict": 16}
+TABLE["metric"] = {"kind": "throughput", "unit": "$/s", "column": "y"}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    require(
+        shutil.which("chromium") and shutil.which("chromedriver"), "needs Chromium and its driver"
+    )
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    switches = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    switches += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
+    for switch in switches.split():
+        options.add_argument(f"--{switch}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser, folder):
+    """Opens a copy of the report that has nothing beside it."""
+
+    def opened():
+        alone = Path(shutil.copy(store.REPORT, folder.path.parent))
+        browser.get_log("performance")
+        browser.get(alone.as_uri())
+        return browser
+
+    yield opened
+    assert browser.get_log("browser") == []
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    urls = [
+        e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"
+    ]
+    assert [url for url in urls if not url.startswith("data:")] == [
+        (folder.path.parent / "report.html").as_uri()
+    ]
+
+
+def names_in_tree(browser):
+    cells = "[...document.querySelectorAll('.tree tbody td:first-child')]"
+    return browser.execute_script(f"return {cells}.map(cell => cell.innerText.split('\\n')[0])")
+
+
+def test_a_tree_of_ten_thousand_regions(folder, page):
+    for p in (2, 4, 8, 16, 32):
+        events = [event("ProfilerStep#1", 0, 10**7)]
+        for outer in range(100):
+            events.append(
+                event(
+                    NAMES[outer] if outer < len(NAMES) else f"layer_{outer}",
+                    10**5 * outer,
+                    9 * 10**4 - outer,
+                )
+            )
+            events += [
+                event(
+                    f"aten::operator_{outer}_{inner}",
+                    10**5 * outer + 800 * inner,
+                    100 + p * (inner % 7),
+                )
+                for inner in range(99)
+            ]
+        write_trace(f"p{p}.json", events)
+    folder.configure(s={"profiles": "p{p}.json", "scale": "p", "scaling": "weak"})
+    folder.run("scalestudy", "report")
+    assert store.REPORT.stat().st_size < 10e6
+    browser = page()
+    status = browser.find_element(By.CSS_SELECTOR, "[role=status]")
+    assert status.text == "10001 regions, with times at p = 32"
+    # Few rows exist at a time, which is what keeps it quick.
+    assert len(names_in_tree(browser)) == 200
+    assert set(NAMES) < set(names_in_tree(browser))
+
+    browser.find_elements(By.CSS_SELECTOR, ".tree button")[1].click()
+    assert len(names_in_tree(browser)) == 101
+    browser.find_elements(By.CSS_SELECTOR, ".tree button")[-1].click()
+    assert names_in_tree(browser)[-1].startswith("aten::operator_99_")
+
+    search = browser.find_element(By.CSS_SELECTOR, ".tree input")
+    search.send_keys("OPERATOR")
+    assert status.text.startswith("9900 of") and names_in_tree(browser)[-1] == "9800 more"
+    search.send_keys("_42_13")
+    (row,) = browser.find_elements(By.CSS_SELECTOR, ".tree tbody tr")
+    assert "ProfilerStep / layer_42" in row.text and "0.0001 + 6e-06 * p" in row.text
+    assert len(row.find_elements(By.TAG_NAME, "circle")) == 5
+
+
+def test_users_names_stay_text(folder, page):
+    rows = [(name, p, p / (1 + 0.2 * (p - 1))) for name in NAMES for p in (1, 2, 4, 8)]
+    keys = {"plot": {"title": NAMES[0], "x_label": NAMES[2]}, "credit": NAMES[1], "predict": 16}
+    tabled(folder, rows, exclude=[{"p": 8, "mode": "$x$", "reason": NAMES[4]}], **keys)
+    folder.run("scalestudy", "report")
+    browser = page()
+    text = browser.execute_script("return document.querySelector('main').textContent")
+    assert all(f"mode={name} p=" in text for name in NAMES) and f"excluded: {NAMES[4]}" in text
+    assert browser.execute_script("return document.scripts.length") == 1
+    assert (
+        browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0)")
+        == [True] * 3
+    )
+    assert folder.column("s", "mode", "findings.csv").count("'=1+1") == 1
+
+    require(shutil.which("pdflatex") and shutil.which("pdftotext"), "needs LaTeX and Poppler")
+    results = Path("results/studies/s")
+    parts = r"\par".join(
+        rf"\input{{{results}/paper/{name}}}" for name in ("scaling", "forecast", "methods")
+    )
+    Path("p.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{parts}\end{{document}}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], check=True, capture_output=True)
+    for pdf in ("p.pdf", results / "figures/speedup.pdf"):
+        shown = subprocess.check_output(["pdftotext", "-raw", pdf, "-"], text=True)
+        assert all(name in shown for name in (NAMES[0], "b & 50%", "$x$", "=1+1", "input{x}"))
+    assert r"| \<script\>alert(1)\</script\> | 1 |" in (results / "paper/scaling.md").read_text()
+
+
+@pytest.mark.parametrize(("columns", "points"), [(1, 237.6), (2, 504)])
+def test_figures_for_a_paper(folder, columns, points):
+    Path("table.csv").write_text(
+        "mode,p,y\n" + "".join(f"{m},{p},{p}\n" for m in "abc" for p in (1, 2, 4))
+    )
+    plot = {
+        "columns": columns,
+        "order": ["c", "a"],
+        "labels": {"a": "Ay", "t": "Theirs"},
+        "overlay": "t",
+    }
+    folder.configure(
+        s=TABLE | {"plot": plot}, t=TABLE | {"exclude": [{"mode": m, "reason": "-"} for m in "ab"]}
+    )
+    folder.run("scalestudy", "report")
+    figure = Path("results/studies/s/figures/speedup.pdf").read_bytes()
+    assert float(re.search(rb"MediaBox \[ 0 0 (\S+)", figure)[1]) == pytest.approx(points)
+    assert b"/FontFile2" in figure and b"Type3" not in figure
+    labels = re.findall(
+        r"<!-- (.*?) \(base", Path("results/studies/s/figures/speedup.svg").read_text()
+    )
+    assert labels == ["s: c", "s: Ay", "s: b", "Theirs: c"]
+    assert folder.column("s", "study", "figures/speedup.csv") == ["s"] * 9 + ["t"] * 3
+
+
+@pytest.mark.workflow
+def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monkeypatch):
+    Path("table.csv").write_text("mode,p,y\n" + "".join(f"a,{p},{p**0.8}\n" for p in (1, 2, 4)))
+    trace = write_trace("trace.json", [event("ProfilerStep#1", 0, 100), event("aten::mm", 5, 90)])
+    command = f"echo >>{tmp_path}/launches; sleep 0.2; [ {{n}} != 3 ]"
+    own = study(
+        command=command,
+        parameters={"n": [1, 2]},
+        scaling="size",
+        sources="trace.json",
+        repetitions=2,
+    )
+    own |= {"profile": True, "wrapper": f"env X=$(cp {trace} {{profile_dir}})"}
+    folder.configure(file="mine.yaml", own=own, table=TABLE)
+    output = folder.snakemake("results/pack.tar.gz", "--configfile", "mine.yaml")
+    assert "The report: results/report.html" in output
+    folder.run("snakemake", "--report", "snakemake.html", "--configfile", "mine.yaml")
+    assert "speedup.svg" in Path("snakemake.html").read_text()
+
+    with tarfile.open(store.PACK) as pack:
+        pack.extractall(tmp_path / "else where", filter="data")
+    folder.path = tmp_path / "else where/study"
+    monkeypatch.chdir(folder.path)
+    subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], check=True)
+    # Another day, zone, hash seed and matplotlibrc; and a point that was never measured.
+    Path("matplotlibrc").write_text("lines.markeredgewidth: 3\nsavefig.facecolor: red\n")
+    for name, value in {
+        "SOURCE_DATE_EPOCH": "86400",
+        "TZ": "Asia/Tokyo",
+        "PYTHONHASHSEED": "7",
+    }.items():
+        monkeypatch.setenv(name, value)
+    assert "nothing is measured" in folder.snakemake()
+    assert len(Path("REBUILT.sha256").read_text().splitlines()) > 60
+    subprocess.run(["sha256sum", "--check", "--quiet", "REBUILT.sha256"], check=True)
+    config = store.DEFAULT_CONFIG.read_text()
+    store.DEFAULT_CONFIG.write_text(config.replace("repetitions: 2", "repetitions: 3"))
+    folder.snakemake("results/studies/own/runs.csv")
+    assert folder.column("own", "status").count("pending") == 2
+    assert len((tmp_path / "launches").read_text()) == 6
+
+
+def test_a_report_of_the_runs_so_far(folder):
+    plan = folder.plan(parameters={"n": [1, 2, 3]}, scaling="size", command="[ {n} = 1 ]")
+    for job in plan.jobs.values():
+        if job.spec.parameters["n"] < 3:
+            folder.measure(job.spec)
+    measured = folder.measurements()
+    assert "1 ok, 1 failed, 1 pending" in folder.run("scalestudy", "report", status=1)
+    assert "Some runs have not ended" in (text := store.REPORT.read_text())
+    assert "exited with status 1" in text and "Of 3 runs, 2 failed or had not ended" in text
+    assert folder.measurements() == measured

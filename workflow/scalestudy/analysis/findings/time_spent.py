@@ -1,0 +1,119 @@
+"""Findings from where the time went: by rank, by region, and by the shape of the curve."""
+
+import re
+import statistics
+from collections.abc import Iterator
+
+from scalestudy.analysis.findings import resources
+from scalestudy.analysis.findings.evidence import Finding, Point
+from scalestudy.study import formulas, paths
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.quantities import show_seconds
+from scalestudy.study.records import Record
+from scalestudy.study.tables import MODELS_TABLE
+
+_BALANCED, _BALANCED_UNPROFILED = 0.85, 0.8
+_COMMUNICATES_WELL = 0.8
+_INPUT_SHARE = 0.15
+_SCALES_WELL = 0.8
+_WAITS_FOR_INPUT = re.compile(r"enumerate\(DataLoader\)|dataloader\.py.*__next__|^IteratorGetNext")
+
+
+def imbalance(point: Point) -> Finding | None:
+    advice = "Divide the work more evenly; for sequences, batch by tokens or sort by length"
+    if (balance := point.typical("breakdown", "load_balance")) is not None:
+        evidence = f"the average rank computed for {balance:.0%} as long as the busiest"
+        return Finding(1 - balance, evidence, advice) if balance < _BALANCED else None
+    if point.records and not resources.waits_for_cores(point) > 0.25:
+        balance, measure = sorted(map(_balance, point.records))[len(point.records) // 2]
+        if balance < _BALANCED_UNPROFILED:
+            evidence = f"the average rank's {measure} was {balance:.0%} of the largest"
+            return Finding(1 - balance, evidence, advice)
+    return None
+
+
+def _balance(record: Record) -> tuple[float, str]:
+    walls = [rank.end_s - rank.start_s for rank in record.ranks]
+    measures = {"wall time": walls, "CPU time": [r.use.cpu_s if r.use else 0 for r in record.ranks]}
+    shares = [
+        (statistics.fmean(times) / max(times), name)
+        for name, times in measures.items()
+        if max(times, default=0) > max(0.5, max(walls, default=0) / 2)
+    ]
+    return min(shares, default=(1, ""))
+
+
+def communication(point: Point) -> Finding | None:
+    efficiency = point.typical("breakdown", "communication_efficiency")
+    if efficiency is None or efficiency >= _COMMUNICATES_WELL:
+        return None
+    return Finding(
+        1 - efficiency,
+        f"even the busiest rank spent {1 - efficiency:.0%} of the time waiting for communication",
+        "Give each replica more work a step, send fewer and larger messages, or overlap them",
+    )
+
+
+def input_bound(point: Point) -> Finding | None:
+    def is_outermost(path: str) -> bool:
+        *above, own = (bool(_WAITS_FOR_INPUT.search(name)) for name in paths.split(path))
+        return own and not any(above)
+
+    waits = [row.cells for row in point.rows["regions"] if is_outermost(row.cells["path"])]
+    waited = sum(float(cells["mean_inclusive_s"]) for cells in waits)
+    whole = point.typical("breakdown", "run_time_s")
+    if not whole or waited < _INPUT_SHARE * whole:
+        return None
+    share = min(waited / whole, 1)
+    return Finding(
+        share,
+        f"{share:.0%} of the time went to waiting for input: "
+        f"{show_seconds(waited)} of {show_seconds(whole)}",
+        "Load in worker processes or prefetch, give those cores, and keep the data on a local disk",
+    )
+
+
+def serial_fraction(point: Point) -> Finding | None:
+    """A Karp-Flatt metric that stays level. One that rises is overhead, which a profile names."""
+    fractions = [
+        own for p in point.series if (own := p.typical("scaling", "karp_flatt")) is not None
+    ]
+    efficiency = point.typical("scaling", "efficiency")
+    if not (point.is_last and fractions and efficiency) or efficiency >= _SCALES_WELL:
+        return None
+    last, usual = fractions[-1], statistics.median(fractions[: (len(fractions) + 1) // 2])
+    is_in_doubt = (point.typical("scaling", "efficiency_high") or 0) >= 1
+    if not (0.6 * usual <= last <= 1.5 * usual and last < 0.9) or is_in_doubt:
+        return None
+    others = (resources.cpu_binding, imbalance, communication, input_bound)
+    if resources.waits_for_cores(point) > 0.25 or any(kind(point) for kind in others):
+        return None
+    basis = "from two points, which overhead would explain too"
+    if len(fractions) > 1:
+        basis = f"the Karp-Flatt metric stays within {min(fractions):.2g} to {max(fractions):.2g}"
+    return Finding(
+        1 - efficiency,
+        f"efficiency is {efficiency:.0%}, as if {last:.0%} of the work were serial "
+        f"({basis}); that caps speedup at {1 / last:.3g}",
+        "Find the part that does not shrink with profile: true, or solve a larger problem",
+    )
+
+
+def scalability_bug(study: StudyPlan) -> Iterator[tuple[dict[str, str], Finding]]:
+    """Calotoiu, Hoefler, Poke and Wolf, SC 2013."""
+    for row in MODELS_TABLE.read(study.file("models.csv"), study.parameters):
+        cells = row.cells
+        if (cells["metric"], cells["status"]) != ("time_s", "ok") or not cells["predicted_share"]:
+            continue
+        now, then = float(cells["share"]), float(cells["predicted_share"])
+        if then >= 0.25 and then >= min(1.5 * now, now + 0.2):
+            evidence = (
+                f"{paths.split(cells['path'])[-1][:80]} follows "
+                f"{formulas.rounded(cells['formula'])} s, "
+                f"and will take {then:.0%} of the time, from {now:.0%} at the largest point"
+            )
+            advice = f"Compare that with what its algorithm should cost ({cells['path'][-160:]})"
+            yield (
+                {**row.parameters, study.scale: cells["target"]},
+                Finding(then - now, evidence, advice),
+            )

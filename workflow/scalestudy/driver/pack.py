@@ -1,0 +1,105 @@
+"""results/pack.tar.gz: all that rebuilds the tables and figures, anywhere, without measuring."""
+
+import gzip
+import hashlib
+import io
+import sys
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from scalestudy import __version__
+from scalestudy.driver import stages
+from scalestudy.readers.profiles import pattern
+from scalestudy.study import digests, store
+from scalestudy.study.errors import InputError
+from scalestudy.study.outline import Index, StudyPlan
+
+_README = f"""\
+# A packed scaling study
+
+It has the config, the pinned versions and every measurement. Nothing is measured here: no Slurm,
+GPU or framework is needed. With scalestudy {__version__}, installed with the versions in
+envs/pipeline.txt:
+
+    sha256sum --check --quiet SHA256SUMS
+    snakemake --cores all
+    sha256sum --check --quiet REBUILT.sha256    # every table and figure, to the byte
+
+Then open results/report.html.
+"""
+
+
+def write_pack(index: Index) -> None:
+    studies = index.studies()
+    files = {Path("Snakefile"), *Path("envs").glob("*.txt"), *_files_in(Path("config/slurm"))}
+    files |= {file for study in studies for file in _inputs_of(study)}
+    rebuilt = [
+        file for study in studies for path in stages.outputs_of(study) for file in _files_in(path)
+    ]
+    system = replace(index.system, is_packed=True)
+    made = {
+        store.DEFAULT_CONFIG: index.config.encode(),
+        store.SYSTEM: msgspec.json.format(msgspec.json.encode(system)) + b"\n",
+        Path("README.md"): _README.encode(),
+        Path("REBUILT.sha256"): _checksums(
+            {path: digests.of_file(path) for path in [*rebuilt, store.REPORT]}
+        ),
+    }
+    sums = {path: digests.of_file(path) for path in files}
+    sums |= {path: hashlib.sha256(content).hexdigest() for path, content in made.items()}
+    made[Path("SHA256SUMS")] = _checksums(sums)
+    # No dates or owners, so that the pack too is the same to the byte.
+    with (
+        store.PACK.open("wb") as file,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        for path in sorted(files | made.keys()):
+            entry = tarfile.TarInfo(f"study/{path}")
+            entry.size = len(made[path]) if path in made else path.stat().st_size
+            with io.BytesIO(made[path]) if path in made else path.open("rb") as content:
+                archive.addfile(entry, content)
+
+
+def _inputs_of(study: StudyPlan) -> Iterator[Path]:
+    imported = (
+        [Path(study.table)]
+        if study.table
+        else list(pattern.find(study).files)
+        if study.profiles
+        else []
+    )
+    for path in imported:
+        if path.is_absolute() or ".." in path.parts:
+            raise InputError(
+                f"studies.{study.name}: {path} is outside the study folder, so it cannot be "
+                "packed; link or copy it into the folder, and name it by that path"
+            )
+        yield from _files_in(path)
+    for run in study.runs:
+        for folder in (*store.earlier_attempts(run.run_id), store.RunFolder(run.run_id)):
+            yield from _files_in(folder.path) if folder.record.exists() else []
+
+
+def _files_in(path: Path) -> list[Path]:
+    return [file for file in (path, *path.rglob("*")) if file.is_file()]
+
+
+def _checksums(sums: dict[Path, str]) -> bytes:
+    """As sha256sum writes them."""
+    lines = []
+    for path, digest in sorted(sums.items()):
+        name = str(path).replace("\\", "\\\\").replace("\n", "\\n")
+        lines.append(("" if name == str(path) else "\\") + f"{digest}  {name}\n")
+    return "".join(lines).encode(errors="surrogateescape")
+
+
+if __name__ == "__main__":
+    try:
+        write_pack(store.read(Path(sys.argv[1]), Index))
+    except InputError as error:
+        sys.exit(str(error))

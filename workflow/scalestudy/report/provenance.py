@@ -1,0 +1,152 @@
+"""Where a study's numbers come from: as facts, and as a paragraph for a paper."""
+
+import contextlib
+from collections.abc import Iterable
+
+from scalestudy import __version__
+from scalestudy.report.answer import rows_of
+from scalestudy.study import store, tables
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.records import Record, Spec
+from scalestudy.study.tables import Row
+
+_NOT_SOFTWARE = ("pins", "scalestudy", "libc")
+
+
+def _distinct(texts: Iterable[str | None], most: int = 8) -> str:
+    found = sorted(set(filter(None, texts)))
+    return ", ".join(found[:most]) + f" and {len(found) - most} more" * (len(found) > most)
+
+
+class Provenance:
+    def __init__(self, study: StudyPlan) -> None:
+        self._study = study
+        self._runs = rows_of(study, tables.RUNS_TABLE, "runs.csv")
+        self._points = rows_of(study, tables.SCALING_TABLE, "scaling.csv")
+        self._counted = [run for run in self._runs if run.cells["status"] == "ok"]
+        self._records: list[Record] = []
+        self._spec: Spec | None = None
+        for run in self._counted if study.is_run_here else []:
+            folder = store.RunFolder(run.cells["run_id"])
+            with contextlib.suppress(FileNotFoundError):  # set aside since the tables were made
+                self._records.append(store.read(folder.record, Record))
+                self._spec = self._spec or store.read(folder.spec, Spec)
+
+    def facts(self) -> dict[str, str]:
+        study, records, spec = self._study, self._records, self._spec
+        ranks = [rank for record in records for rank in record.ranks]
+        days = sorted({record.started_at[:10] for record in records if record.started_at})
+        variants = {run.cells["software_digest"] for run in self._counted}
+        facts = {
+            "Source": study.table or study.profiles or (spec and (spec.workload or spec.command)),
+            "Credit": study.credit,
+            "System": spec and (f"Slurm cluster {spec.cluster}" if spec.cluster else "one machine"),
+            "Nodes": _distinct(rank.node for rank in ranks),
+            "CPUs": _distinct(rank.cpu_model for rank in ranks),
+            "GPUs": _distinct(model for rank in ranks for model in rank.gpu_models),
+            "GPU driver": _distinct(rank.gpu_driver for rank in ranks),
+            "Software": _distinct(
+                (
+                    f"{'Linux' if name == 'kernel' else name} {version}"
+                    for record in records
+                    for name, version in record.versions.items()
+                    if name not in (*_NOT_SOFTWARE, spec and spec.workload)
+                ),
+                most=20,
+            ),
+            "Measured by": _distinct(
+                f"scalestudy {r.versions.get('scalestudy', '?')}" for r in records
+            ),
+            "Dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
+            "Git commits": _distinct(record.git_commit for record in records),
+            "Variants": len(variants) > 1
+            and f"the runs had {len(variants)} versions of the software",
+            "Analysed by": f"scalestudy {__version__}",
+        }
+        return {name: text for name, text in facts.items() if isinstance(text, str) and text}
+
+    def methods(self) -> str:
+        if not self._points:
+            return "No point has been measured."
+        parts = [self._setting(), self._metric(), self._statistics(), self._omissions()]
+        if self._study.predict:
+            parts.append(
+                "Forecasts are a weighted geometric mean of fitted scaling laws, with 90% intervals "
+                "for noise, disagreement between the laws and distance from the measurements."
+            )
+        return " ".join(filter(None, parts))
+
+    def _setting(self) -> str:
+        facts, spec = self.facts(), self._spec
+        if spec is None:
+            whose = facts.get("Credit", facts.get("Source", "")).rstrip(".")
+            return (
+                f"The measurements are from {whose}, and were analysed with {facts['Analysed by']}."
+            )
+        hardware = " and ".join(
+            f"{facts[kind]} {kind}" for kind in ("CPUs", "GPUs") if kind in facts
+        )
+        system = f"the Slurm cluster {spec.cluster}" if spec.cluster else "one machine"
+        text = f"Runs were made with {facts['Measured by']} on {system}"
+        text += f", with {hardware}" * bool(hardware)
+        if spec.cluster:
+            text += (
+                ", on nodes of their own"
+                if spec.request.exclusive
+                else ", on nodes that other jobs could share"
+            )
+        text += f" ({facts['Software']})." if "Software" in facts else "."
+        return text + (f" Note that {facts['Variants']}." if "Variants" in facts else "")
+
+    def _metric(self) -> str:
+        metric, load = self._study.metric, self._spec and self._spec.load
+        text = f"The metric is {metric.kind} in {metric.unit}"
+        if load:
+            loop = "Poisson arrivals" if load.rate else "a closed loop of clients"
+            return (
+                f"{text}, from {loop}, over {load.duration_s:g} s "
+                + f"after {load.warmup_s:g} s of warm-up."
+            )
+        if self._spec is None:
+            return f"{text}."
+        if metric.meter:
+            return f"{text}, over the steps that the program timed."
+        if metric.pattern:
+            dropped = f", without the first {metric.warmup} values" * bool(metric.warmup)
+            return f"{text}, as the program printed it{dropped}."
+        return "The metric is wall time, from the first rank's start to the last one's end."
+
+    def _statistics(self) -> str:
+        study = self._study
+        counts = sorted({int(point.cells["repetitions"]) for point in self._points})
+        mean = "harmonic mean" if study.metric.kind == "throughput" else "mean"
+        text = "Each point is one run, so there are no intervals."
+        if counts != [1]:
+            runs = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
+            text = (
+                f"Each point is the {mean} of {runs} runs. Intervals are 95% Student intervals on "
+                "the logarithm, for a ratio with Welch's degrees of freedom."
+            )
+        if baselines := _distinct(point.cells["baseline"] for point in self._points):
+            text += f" Speedup is relative to {study.scale} = {baselines} in the same series"
+            text += "." if study.scaling == "compare" else f", under {study.scaling} scaling."
+        return text
+
+    def _omissions(self) -> str:
+        def is_excluded(run: Row) -> bool:
+            return bool((run.cells["cause"] or "").startswith("excluded:"))
+
+        reasons = _distinct(
+            f"{self._study.scale} = {run.parameters[self._study.scale]} "
+            f"({run.cells['cause'].removeprefix('excluded: ')})"
+            for run in filter(is_excluded, self._runs)
+        )
+        lost = sum(run.cells["status"] not in ("ok", "skipped") for run in self._runs)
+        shared = sum(bool(point.cells["oversubscribed"]) for point in self._points)
+        parts = [
+            reasons and f"Excluded: {reasons}.",
+            lost
+            and f"Of {len(self._runs)} runs, {lost} failed or had not ended, and are left out.",
+            shared and f"At {shared} of {len(self._points)} points, replicas shared cores or GPUs.",
+        ]
+        return " ".join(filter(None, parts))  # type: ignore[arg-type]

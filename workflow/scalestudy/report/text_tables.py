@@ -1,0 +1,170 @@
+"""The result tables as a reader wants them: rounded, with headings, for the report and a paper."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from scalestudy.report import labels
+from scalestudy.report.answer import rows_of
+from scalestudy.report.sentences import rough
+from scalestudy.study import tables
+from scalestudy.study.outline import StudyPlan
+from scalestudy.study.quantities import show_bytes, show_seconds
+from scalestudy.study.tables import Row, with_interval
+
+Column = Callable[[Row], str]
+
+
+@dataclass(frozen=True)
+class TextTable:
+    headings: list[str]
+    rows: list[list[str]]
+    is_number: list[bool]
+
+
+def text(column: str) -> Column:
+    return lambda row: row.cells[column] or ""
+
+
+def _number(column: str, show: Callable[[float], str]) -> Column:
+    return lambda row: "" if row.cells[column] is None else show(float(row.cells[column]))
+
+
+def _ranged(column: str, show: Callable[[float], str]) -> Column:
+    def cell(row: Row) -> str:
+        middle, low, high = (_number(name, show)(row) for name in with_interval(column))
+        return f"{middle} [{low}, {high}]" if low and low != high else middle
+
+    return cell
+
+
+def _share(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def _two_places(number: float) -> str:
+    return f"{number:,.2f}" if number >= 0.1 else rough(number)
+
+
+def _milliseconds(seconds: float) -> str:
+    return rough(1000 * seconds)
+
+
+def make(
+    study: StudyPlan, rows: list[Row], columns: dict[str, Column], *, with_scale: bool = True
+) -> TextTable:
+    """A column that is empty throughout is left out."""
+    rows = [row for own in labels.series_of(study, rows).values() for row in own]
+    swept = (*study.series, *[study.scale] * with_scale)
+    cells = [
+        (
+            study.x_label if name == study.scale else study.shown(name),
+            [study.shown(r.parameters[name]) for r in rows],
+        )
+        for name in swept
+    ]
+    cells += [(heading, list(map(column, rows))) for heading, column in columns.items()]
+    kept = [(heading, own) for heading, own in cells if any(own)]
+    lines: Any = zip(*(own for _, own in kept), strict=True)
+    return TextTable(
+        [heading for heading, _ in kept],
+        list(map(list, lines)),
+        [all(cell[:1].isdigit() or cell[:1] == "-" for cell in own if cell) for _, own in kept],
+    )
+
+
+def _metric_heading(study: StudyPlan) -> str:
+    return study.plot.y_label or f"{study.metric.kind.capitalize()} ({study.metric.unit})"
+
+
+def scaling(study: StudyPlan) -> TextTable:
+    columns = {
+        "Runs": text("repetitions"),
+        _metric_heading(study): _ranged("value", labels.number),
+        "Speedup": _ranged("speedup", _two_places),
+        "Efficiency": _number("efficiency", _share),
+        "Karp-Flatt": _number("karp_flatt", lambda fraction: f"{fraction:.3f}"),
+        "Note": lambda row: ", ".join(n for n in ("suspect", "oversubscribed") if row.cells[n]),
+    }
+    return make(study, rows_of(study, tables.SCALING_TABLE, "scaling.csv"), columns)
+
+
+def forecast(study: StudyPlan, *, with_notes: bool = False) -> TextTable:
+    columns = {
+        _metric_heading(study): _ranged("value", rough),
+        "Speedup": _ranged("speedup", rough),
+        "Efficiency": _number("efficiency", _share),
+    } | ({"Notes": text("notes")} if with_notes else {})
+    return make(study, rows_of(study, tables.FORECAST_TABLE, "forecast.csv"), columns)
+
+
+def laws(study: StudyPlan) -> TextTable:
+    columns = {
+        "Law": text("law"),
+        "Fit": text("description"),
+        "Held-back error": _number("held_back_error", lambda error: f"{error:.1%}"),
+        "Weight": _number("weight", _share),
+    }
+    return make(study, rows_of(study, tables.LAWS_TABLE, "laws.csv"), columns, with_scale=False)
+
+
+def serving(study: StudyPlan) -> TextTable:
+    marks = ("oversubscribed", "generator_limited", "overloaded")
+    columns = {
+        "Requests/s": _ranged("requests_per_s", rough),
+        **{f"p{p} (ms)": _number(f"latency_p{p}_s", _milliseconds) for p in (50, 95, 99)},
+        "Errors": text("errors"),
+        "Server cores": _number("server_cores", _two_places),
+        "Memory": _number("peak_memory_bytes", show_bytes),
+        "Note": lambda row: ", ".join(n.replace("_", " ") for n in marks if row.cells[n] == "true"),
+    }
+    return make(study, rows_of(study, tables.SERVING_TABLE, "serving.csv"), columns)
+
+
+def usage(study: StudyPlan) -> TextTable:
+    columns = {
+        "Wall time": _number("wall_time_s", show_seconds),
+        "CPU efficiency": _number("cpu_efficiency", _share),
+        "GPU utilization": _number("gpu_utilization", _share),
+        "Peak memory": _number("peak_memory_bytes", show_bytes),
+        "Slurm's peak": _number("slurm_peak_memory_bytes", show_bytes),
+        "Requested a node": _number("requested_node_memory_bytes", show_bytes),
+    }
+    return make(study, rows_of(study, tables.POINT_USAGE_TABLE, "figures/usage.csv"), columns)
+
+
+def requests(study: StudyPlan) -> TextTable:
+    columns = {
+        "Basis": text("basis"),
+        "Config": text("config"),
+        "Job script": text("sbatch"),
+        "Notes": text("notes"),
+    }
+    return make(study, rows_of(study, tables.REQUESTS_TABLE, "requests.csv"), columns)
+
+
+def setbacks(study: StudyPlan) -> TextTable:
+    """Runs of one point that ended alike are one row."""
+    rows = rows_of(study, tables.RUNS_TABLE, "runs.csv")
+    if study.is_run_here:
+        profiled = rows_of(study, tables.PROFILES_TABLE, "profiles.csv")
+        rows += [
+            Row(row.parameters, {**row.cells, "run_id": row.cells["source"]}) for row in profiled
+        ]
+    alike: dict[tuple[str, ...], list[Row]] = {}
+    for row in rows:
+        if row.cells["status"] != "ok":
+            key = (*row.parameters.values(), row.cells["status"], row.cells["cause"])
+            alike.setdefault(key, []).append(row)
+    merged = [
+        Row(own[0].parameters, {**own[0].cells, "count": str(len(own))}) for own in alike.values()
+    ]
+    columns = {
+        "Runs": text("count"),
+        "Status": text("status"),
+        "Cause": text("cause"),
+        "First of them": lambda row: (
+            "" if row.cells["status"] == "skipped" else row.cells["run_id"]
+        ),
+    }
+    return make(study, merged, columns)
