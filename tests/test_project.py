@@ -134,6 +134,7 @@ def test_every_key_and_column_is_documented():
         "docs/results.md": (tables.RUNS_TABLE, tables.SCALING_TABLE, tables.PRECISION_TABLE),
         "docs/forecasts.md": (tables.FORECAST_TABLE, tables.LAWS_TABLE, tables.DECISIONS_TABLE),
         "docs/serving.md": (tables.SERVING_TABLE, tables.SETTINGS_TABLE, tables.ROOFLINE_TABLE),
+        "docs/report.md": (tables.FINDINGS_TABLE,),
         "docs/usage.md": (tables.USAGE_TABLE, tables.REQUESTS_TABLE),
         "docs/profiles.md": (
             tables.PROFILES_TABLE,

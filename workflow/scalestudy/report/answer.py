@@ -15,6 +15,11 @@ _GOALS = {
     "throughput": "For throughput at the highest load",
     "bounded_throughput": "For throughput within the latency bound",
 }
+_FACTORS = {
+    "load_balance": "the ranks' work became uneven",
+    "communication_efficiency": "the ranks waited longer for each other",
+    "computation_scaling": "the same work took longer, as when ranks share memory or caches",
+}
 _ABOUT_TRUST = ("noisy", "mixed_hardware", "memory_overrequest")
 
 
@@ -50,7 +55,12 @@ def answer(study: StudyPlan) -> Iterator[tuple[str, str]]:
         yield "Result", _reached(study, points, largest, len(ends))
     for row in own(tables.DECISIONS_TABLE, "decisions.csv"):
         yield "How far", sentences.decision(study, row)
-    yield "Why", _why(study, own(tables.SCALING_TABLE, "scaling.csv"), key)
+    causes = [
+        *_fallen_factor(study, own(tables.BREAKDOWN_TABLE, "breakdown.csv")),
+        *_top_finding(study, key),
+    ]
+    for text in causes or [_shape_of_the_curve(study, own(tables.SCALING_TABLE, "scaling.csv"))]:
+        yield "Why", text
     for row in own(tables.FORECAST_TABLE, "forecast.csv")[-1:]:
         yield "Forecast", sentences.forecast(study, row)
     for row in own(tables.REQUESTS_TABLE, "requests.csv"):
@@ -84,7 +94,20 @@ def _reached(study: StudyPlan, points: list[Row], row: Row, series: int) -> str:
     return f"{text}, {speedup(study, row)}." if row.cells["speedup"] else f"{text}."
 
 
-def _why(study: StudyPlan, points: list[Row], key: tuple[str, ...]) -> str:
+def _fallen_factor(study: StudyPlan, breakdown: list[Row]) -> Iterator[str]:
+    """A loss that the baseline has too is a finding, but does not bend the curve."""
+    rows = [row for row in breakdown if row.cells["computation_scaling"]]
+    ends = {n: (float(rows[0].cells[n]), float(rows[-1].cells[n])) for n in _FACTORS if rows}
+    for name in sorted(ends, key=lambda name: ends[name][1] / (ends[name][0] or 1))[:1]:
+        first, last = ends[name]
+        if last < 0.9 * first:
+            yield (
+                f"The profiles show that {name.replace('_', ' ')} fell most, from {first:.0%} to "
+                f"{last:.0%}: {_FACTORS[name]}."
+            )
+
+
+def _top_finding(study: StudyPlan, key: tuple[str, ...]) -> list[str]:
     findings = rows_of(study, tables.FINDINGS_TABLE, "findings.csv")
     for row in findings:
         is_own = all(
@@ -92,7 +115,11 @@ def _why(study: StudyPlan, points: list[Row], key: tuple[str, ...]) -> str:
             for text, own in zip(study.series_of(row.parameters), key, strict=True)
         )
         if row.cells["kind"] not in _ABOUT_TRUST and (is_own or study.scaling == "compare"):
-            return str(row.cells["message"])
+            return [row.cells["message"]]
+    return []
+
+
+def _shape_of_the_curve(study: StudyPlan, points: list[Row]) -> str:
     fractions = [float(row.cells["karp_flatt"]) for row in points if row.cells["karp_flatt"]]
     if not fractions or float(points[-1].cells["efficiency"]) >= 0.8:
         return "Nothing was found that holds it back."

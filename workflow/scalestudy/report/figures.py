@@ -253,7 +253,8 @@ def _curves(axes: Axes, series: list[Drawn], name: str) -> list[Any]:
 
 
 def scale_axes(axes: Axes, xs: list[float], name: str) -> None:
-    if not axis.scale_x(axes, xs) or name == "efficiency":
+    is_narrow = axes.dataLim.ymax < 3 * axes.dataLim.ymin
+    if not axis.scale_x(axes, xs) or name == "efficiency" or (name == "metric" and is_narrow):
         axis.from_zero(axes)
     elif name == "metric":
         axis.decimal_log_y(axes)

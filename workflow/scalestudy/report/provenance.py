@@ -71,8 +71,8 @@ class Provenance:
         parts = [self._setting(), self._metric(), self._statistics(), self._omissions()]
         if self._study.predict:
             parts.append(
-                "Forecasts are a weighted geometric mean of fitted scaling laws, with 90% intervals "
-                "for noise, disagreement between the laws and distance from the measurements."
+                "Forecasts are a weighted geometric mean of fitted scaling laws, with 90% "
+                "intervals for noise, disagreement between the laws and distance from the data."
             )
         return " ".join(filter(None, parts))
 
