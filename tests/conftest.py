@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from cluster import running_cluster
 from helpers import ROOT, StudyFolder, require
 from scalestudy.driver.build_environment import build
 from scalestudy.study.environments import environment_for
@@ -63,3 +64,15 @@ def public_data():
     if "SCALESTUDY_PUBLIC_DATA" not in os.environ:
         pytest.skip("SCALESTUDY_PUBLIC_DATA is not set")
     return Path(os.environ["SCALESTUDY_PUBLIC_DATA"])
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_cluster() as prefix:
+        yield prefix
+
+
+@pytest.fixture
+def on_the_cluster(folder, cluster, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    folder.prefix = cluster

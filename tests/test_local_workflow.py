@@ -161,6 +161,21 @@ def test_ctrl_c_then_the_same_command_completes(folder):
     assert folder.column("s", "status") == ["ok", "ok"]
 
 
+def test_kill_9_then_the_same_command_completes(folder):
+    command = f"{COUNTED}; until [ -e go ]; do sleep 0.1; done"
+    folder.configure(s=study(command=command, parameters={"n": [1, 2]}, scaling="size"))
+    driver = folder.start("snakemake", "--cores", "all", SCALING)
+    wait_for(Path("executions").exists)
+    driver.kill()
+    driver.wait()
+    again = folder.start("snakemake", "--cores", "all", SCALING)
+    assert any("Waiting for" in line for line in again.stdout)
+    Path("go").touch()
+    folder.finish(again)
+    assert folder.column("s", "status") == ["ok", "ok"]
+    assert sorted(executions()) == ["1", "2"]
+
+
 def test_smoke_test_of_another_config_in_an_awkward_folder(tmp_path):
     folder = StudyFolder(tmp_path / "my étude's")
     parameters = {"replicas": [4096, 2, 1], "value": ["a b", "c"]}
@@ -191,7 +206,7 @@ def test_plan_gives_the_most_that_it_can_cost(folder, monkeypatch):
     output = folder.run("scalestudy", "plan")
     assert "At most 9.00 core-hours and 6.00 GPU-hours" in output
     assert "unused is swept but never used" in output
-    folder.configure(s=study(command="a ${gpus}", parameters={"gpus": 1}, launch="once"))
+    folder.configure(s=study(command="a ${gpus}", parameters={"gpus": 2}, launch="once"))
     output = folder.run("scalestudy", "plan")
     assert "$gpus is a shell variable" in output
     assert "all workers share one core" in output
@@ -203,7 +218,8 @@ def test_damaged_and_newer_records(folder):
     record = Path("results/runs", folder.column("s", "run_id")[1], "run.json")
     whole = json.loads(record.read_text())
     record.write_text("{")
-    assert f"{record} is damaged" in folder.snakemake(SCALING, status=1)
+    assert f"{record} is damaged" in folder.snakemake(status=1)
+    assert "is damaged" in Path("results/report.html").read_text()
     assert folder.column("s", "status") == ["ok", "failed"]
     record.write_text(json.dumps(whole | {"format_version": 2}))
     assert "upgrade scalestudy" in folder.run("scalestudy", "retry", status=2)

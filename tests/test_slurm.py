@@ -1,77 +1,24 @@
 """Through a real Slurm, which scripts/test-cluster starts."""
 
-import contextlib
 import json
-import os
-import shutil
-import signal
-import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
+from cluster import FAST, SLURM, ask, running_cluster, tables
 from helpers import (
     AMDAHL,
     AMDAHL_SPEEDUPS,
     MPI_STUDY,
     PROBE,
-    ROOT,
     SMALL,
     SPIKE,
-    alive,
-    require,
     study,
-    wait_for,
 )
 from scalestudy.study.environments import environment_for
 
-pytestmark = [pytest.mark.workflow, pytest.mark.slurm]
-
-# Far too eager for a shared cluster.
-SLURM = [
-    *("--profile", "slurm"),
-    *("--slurm-init-seconds-before-status-checks", "1"),
-    *("--seconds-between-status-checks", "1"),
-]
-FAST = [*SLURM, "--max-jobs-per-timespan", "100/1s"]
-
-
-@contextlib.contextmanager
-def running_cluster(**knobs):
-    path = f"{os.environ['PATH']}:/usr/sbin"
-    missing = [p for p in ("slurmctld", "slurmdbd", "mariadbd") if not shutil.which(p, path=path)]
-    require(not missing, f"Slurm is not installed: {missing} missing; see scripts/test-cluster")
-    script = ROOT / "scripts/test-cluster"
-    with tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp") as state:
-        subprocess.run([script, "start", state], env=os.environ | knobs, check=True)
-        try:
-            yield [script, "exec", state]
-        finally:
-            subprocess.run([script, "stop", state], check=True)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with running_cluster() as prefix:
-        yield prefix
-
-
-@pytest.fixture
-def folder(folder, cluster, monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    folder.prefix = cluster
-    return folder
-
-
-def ask(folder, *command):
-    return subprocess.check_output([*folder.prefix, *command], text=True).strip()
-
-
-def tables(*names, file="runs.csv"):
-    """As targets; they spare the figures."""
-    return [f"results/studies/{name}/{file}" for name in names]
+pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.usefixtures("on_the_cluster")]
 
 
 def test_planted_amdahl_law_then_analysis_elsewhere(folder):
@@ -180,14 +127,6 @@ def test_bound_ranks_get_different_cores(folder, two_cores):
     assert "not bound" not in run["notes"]
 
 
-def test_without_accounting(folder):
-    with running_cluster(DBD="0", PORT="17017") as plain:
-        folder.prefix = plain
-        folder.configure(s=study())
-        folder.run("snakemake", *tables("s"), *FAST)
-    assert folder.column("s", "status") == ["ok"]
-
-
 def test_mpi_under_srun(folder, mpi_program):
     # The two nodes are one host, whose shared memory Open MPI would use twice under one name.
     keys = {"env": {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}} | MPI_STUDY
@@ -229,60 +168,6 @@ def test_training_across_nodes_and_without_its_gpus(folder, frameworks, framewor
     assert shared == pytest.approx(served, rel=1e-4)
     assert shared != pytest.approx(apart, rel=1e-4)
     assert "cannot use GPU 0" in folder.column("gpu", "cause")[0]
-
-
-def test_queued_jobs_ignore_the_config_and_are_not_submitted_twice(folder):
-    held = study(command="echo {n} >>executions", parameters={"n": 1}, cluster={"sbatch": "--hold"})
-    folder.configure(file="own.yaml", s=held)
-    arguments = [*tables("s"), *FAST, "--configfile", "own.yaml"]
-    driver = folder.start("snakemake", *arguments)
-    job_id = wait_for(lambda: ask(folder, "squeue", "-h", "-o", "%i"))
-    status = folder.run("scalestudy", "status", "--configfile", "own.yaml")
-    assert f"Slurm job {job_id}" in status
-    driver.kill()
-    driver.communicate()
-    folder.run("snakemake", *arguments, "--unlock")
-    assert "still under way" in folder.run("snakemake", *arguments, status=1)
-    assert ask(folder, "squeue", "-h", "-o", "%i") == job_id
-
-    for config in ("own.yaml", "config/config.yaml"):
-        Path(config).write_text("studies: {half: [edited")
-    ask(folder, "scontrol", "release", job_id)
-    wait_for(lambda: not ask(folder, "squeue", "-h"))
-    folder.configure(s=held)
-    folder.run("snakemake", *tables("s"), *FAST)
-    assert folder.column("s", "slurm_job_id") == [job_id]
-    assert Path("executions").read_text() == "1\n"
-
-
-def test_failures_are_recorded_and_the_figures_drawn(folder):
-    command = """case {n} in
-        2) exit 3;;
-        3) setsid sleep 600 & echo $! $$ >pids; exec sleep 600;;
-        4) [ -e job ] || { echo $SLURM_JOB_ID >job; sleep 600; };;
-        5) python3 -c 'import time; x = b"1" * 2**30; time.sleep(600)';;
-        esac"""
-    keys = {
-        "parameters": {"n": [1, 2, 3, 4, 5, 6]},
-        # The sixth is longer than the partition allows, so sbatch refuses it.
-        "derived": {"seconds": "3 if n == 3 else 600 if n == 6 else 120"},
-        "resources": {"time": "{seconds}s", "mem": "800M", "partition": "short"},
-    }
-    folder.configure(s=study(command=command, **keys))
-    driver = folder.start("snakemake", *FAST)
-    ask(
-        folder,
-        "scancel",
-        wait_for(lambda: Path("job").exists() and Path("job").read_text()).strip(),
-    )
-    assert "time limit is invalid" in folder.finish(driver, status=1)
-    statuses = ["ok", "failed", "timeout", "cancelled", "out_of_memory", "pending"]
-    assert folder.column("s", "status") == statuses
-    assert folder.column("s", "n", "figures/speedup.csv") == ["1"]
-    assert alive("pids") == []
-
-    folder.run("snakemake", *tables("s"), *FAST, status=1)
-    assert folder.column("s", "status") == [s.replace("cancelled", "ok") for s in statuses]
 
 
 def test_a_spike_that_slurm_misses(folder):
@@ -348,25 +233,3 @@ def test_a_server_under_load(folder, frameworks):
     assert (
         ask(folder, "sacct", "-XnPo", "AllocCPUS", "-j", *folder.column("s", "slurm_job_id")) == "3"
     )
-
-
-def test_ctrl_c_leaves_nothing_in_the_queue(folder):
-    folder.configure(
-        s=study(command="touch started; sleep 600", parameters={"n": list(range(1, 12))})
-    )
-    driver = folder.start("snakemake", *tables("s"), *SLURM)
-    wait_for(Path("started").exists)
-    os.killpg(driver.pid, signal.SIGINT)
-    folder.finish(driver, status=1)
-    wait_for(lambda: not ask(folder, "squeue", "-h"), seconds=30)
-    folder.run("scalestudy", "status", status=1)
-    assert set(folder.column("s", "status")) == {"cancelled", "pending"}
-
-
-@pytest.mark.parametrize(
-    ("cluster_keys", "message"),
-    [({"account": "nobody"}, "cluster.account"), ({"sbatch": "--mem=1G"}, "cluster.sbatch: --mem")],
-)
-def test_requests_that_would_hang_the_plugin_are_refused(folder, cluster_keys, message):
-    folder.configure({"cluster": cluster_keys}, s=study())
-    assert message in folder.run("snakemake", *FAST, status=1)

@@ -1,3 +1,6 @@
+import datetime
+
+import openpyxl
 import pytest
 
 from scalestudy.readers.table import read_table
@@ -67,3 +70,44 @@ def test_forgotten_series_is_noticed(folder):
     text = "mode,run,gpus,rate\na,1,1,5\nb,2,1,6\na,1,2,7\nb,2,2,8\n"
     assert read(folder, text, series=None).possible_series == ["mode"]
     assert read(folder, text).possible_series == []
+
+
+def workbook(folder, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save("t.xlsx")
+    return read_table(folder.plan(**TABLE | {"table": "t.xlsx"}).studies["s"])
+
+
+SHEET = [
+    ["Rates"],
+    [],
+    [None, "Mode ", "gpus", "rate"],
+    [None, "a", 1, 1.234],
+    [None, "a", 2.0, "1900"],
+]
+
+
+def test_a_workbook(folder):
+    found = workbook(folder, notes=[["by me"]], data=SHEET).measurements
+    assert [(m.line, *m.parameters.values(), m.value) for m in found] == [
+        (4, "a", "1", 1.234),
+        (5, "a", "2", 1900),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ({"old": SHEET, "new": SHEET}, 'sheets "old" and "new"'),
+        ({"a": [*SHEET, [None, "a", 4, datetime.date(2026, 3, 1)]]}, "line 6: rate is"),
+        ({"a": [*SHEET, [None, "a", 4, "=D5*2"]]}, "line 6: rate is"),
+        ({"a": [*SHEET, [None, "a", 4, "1,900"]]}, "group thousands"),
+    ],
+)
+def test_no_workbook_is_misread(folder, sheets, message):
+    with pytest.raises(InputError, match=message):
+        workbook(folder, **sheets)

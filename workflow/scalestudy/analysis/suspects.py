@@ -27,9 +27,12 @@ def suspects(
             found[i] = f"{math.exp(-gap):.2g} times slower than its neighbours suggest"
     if of_resources:
         last = len(sizes) - 1
-        # Waiting for each other, p workers slow down by p at the most.
+        # Waiting for each other, p workers slow down by little more than p.
         fall = ys[last - 1] - ys[last]
-        if fall > max(math.log(_FACTOR), xs[last] - xs[last - 1]) and last - 1 not in found:
+        if (
+            fall > max(math.log(_FACTOR), xs[last] - xs[last - 1] + math.log(1.25))
+            and last - 1 not in found
+        ):
             found[last] = f"{math.exp(fall):.2g} times slower than the point before it"
         surplus = (ys[1] - ys[0]) - (xs[1] - xs[0])
         if surplus > math.log(_FACTOR):

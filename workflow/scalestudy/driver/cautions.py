@@ -1,5 +1,6 @@
 """What a config may say, but is often a slip that leads to a wrong figure."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from scalestudy.study.config import Config, Study
 from scalestudy.study.outline import StudyPlan, exclusion
 from scalestudy.study.placeholders import SHAPE_NAMES
 from scalestudy.study.plan import Plan
+from scalestudy.study.quantities import show_seconds
 from scalestudy.study.records import Value
 
 
@@ -26,6 +28,7 @@ def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
                 *_about_shape(study, site),
                 *_about_load(study),
             ]
+            found += _about_time_limits(plan.studies[name], plan, site)
             found += _about_exclusions(
                 plan.studies[name], [r.parameters for r in plan.studies[name].runs]
             )
@@ -92,6 +95,19 @@ def _without_effect(study: Study) -> Iterator[str]:
             yield f"{name} is swept, but has no effect without {needs}"
 
 
+def _about_time_limits(study: StudyPlan, plan: Plan, site: Site) -> Iterator[str]:
+    """A warning only, since a quality of service can lift a partition's limit."""
+    requests = {plan.jobs[run.run_id].spec.request for run in study.runs if run.run_id in plan.jobs}
+    for request in requests if site.system.cluster else ():
+        names = (request.partition or site.system.default_partition or "").split(",")
+        limits = [
+            kind.time_limit_s or math.inf for kind in site.system.nodes if kind.partition in names
+        ]
+        if (request.time_s or 0) > (most := max(limits, default=math.inf)):
+            yield f"time is over the limit of partition {','.join(names)}, {show_seconds(most)}"
+            return
+
+
 def _about_load(study: Study) -> Iterator[str]:
     if study.load is None:
         return
@@ -108,6 +124,13 @@ def _about_shape(study: Study, site: Site) -> Iterator[str]:
     shaped = {*study.parameters, *study.derived} & set(SHAPE_NAMES)
     if not shaped and study.scaling in ("weak", "strong"):
         yield "every run gets one core; declare threads or replicas to give it more"
+    is_threaded = study.scale == "threads" and not (study.derived or study.load or study.workload)
+    if (
+        study.scaling == "weak"
+        and is_threaded
+        and not (study.metric and study.metric.kind == "throughput")
+    ):
+        yield "scaling is weak, so the speedups assume that the program's work grows with threads"
     has_several = "gpus" in study.derived or study.parameters.get("gpus", [0]) not in ([0], [1])
     if study.launch == "once" and has_several and not shaped & {"replicas", "threads"}:
         yield "all workers share one core; give each GPU its own with derived: {replicas: gpus}"

@@ -69,6 +69,14 @@ def record_lost_runs(run_ids: Iterable[str], site: Site) -> None:
             run.claim.unlink(missing_ok=True)
 
 
+def is_running_here(run_id: str) -> bool:
+    try:
+        claim = store.read(store.RunFolder(run_id).claim, Claim)
+    except (FileNotFoundError, store.DamagedFileError):
+        return False
+    return claim.host == os.uname().nodename and _local_ending(claim) is None
+
+
 def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | None:
     state = slurm.job_state(job_id)
     if state not in _ENDINGS:

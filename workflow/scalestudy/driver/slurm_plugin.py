@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from scalestudy.driver import slurm
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import Request, Spec
 
@@ -47,9 +48,10 @@ def resources(spec: Spec) -> dict[str, int | str | None]:
     }
 
 
-def run_id_of(job_comment: str) -> str | None:
-    match = _COMMENT.fullmatch(job_comment)
-    return match[1] if match else None
+def runs_in_queue() -> dict[str, str]:
+    """The job of each run of this folder that has not ended."""
+    comments = ((_COMMENT.fullmatch(comment), job_id) for job_id, comment in slurm.live_jobs())
+    return {match[1]: job_id for match, job_id in comments if match}
 
 
 def log_of(run_id: str, job_id: str) -> Path:

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from snakemake.cli import parse_args
 from snakemake.scheduling.job_scheduler import JobScheduler
 
-from scalestudy.driver import resubmission, slurm, slurm_plugin, stages, summary
+from scalestudy.driver import driver_lock, resubmission, slurm, slurm_plugin, stages, summary
+from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.survey import Survey, take_survey
 from scalestudy.driver.wiring import PlannedWiring, Wiring
@@ -25,7 +26,11 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
         return Wiring()
     arguments = _arguments()
     settings = workflow.config_settings
-    try:
+    # No measurement is a rule's output, so what a killed driver left half made can be made again.
+    workflow.dag_settings.force_incomplete = True
+    with _plain_errors():
+        if not (arguments.dryrun or arguments.unlock):
+            driver_lock.take()
         prepared = prepare(
             settings.configfiles,
             settings.config,
@@ -33,8 +38,7 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
             cores=arguments.cores or arguments.jobs,
             default=configfile,
         )
-    except InputError as error:
-        _fail(str(error))
+        wiring = PlannedWiring(prepared, workflow.resource_settings.cores or 1)
     # Snakemake would pass --configfile on to the jobs, which fail if it is half edited by then.
     settings.configfiles = []
     _say([*summary.about_site(prepared.survey.site), *prepared.warnings])
@@ -42,7 +46,7 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
     workflow.onstart(hooks.start)
     workflow.onsuccess(hooks.succeed)
     workflow.onerror(hooks.salvage)
-    return PlannedWiring(prepared, workflow.resource_settings.cores or 1)
+    return wiring
 
 
 def _arguments() -> Any:
@@ -69,6 +73,14 @@ def _fail(message: str) -> NoReturn:
     raise SystemExit(message)
 
 
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        _fail(str(error))
+
+
 def _restart_only_if(goes_again: Callable[[str], bool]) -> None:
     """Snakemake's own `retries` would also repeat a crash, or a job that the user has cancelled."""
     handle_error = JobScheduler._handle_error
@@ -87,6 +99,7 @@ class _Hooks:
         self._warnings = prepared.warnings  # said again at the end, having scrolled away
         self._run_ids: list[str] = []
 
+    @_plain_errors()
     def start(self, _log: Any) -> None:
         """Called under Snakemake's lock and never in a dry run: the first change to results/."""
         plan, site = self._survey.plan, self._survey.site
@@ -120,6 +133,7 @@ class _Hooks:
             _say([f"{run_id} ran out, and goes again with {summary.limits(larger.spec.request)}"])
         return larger is not None
 
+    @_plain_errors()
     def succeed(self, _log: Any) -> None:
         survey, studies = self._look_again(), self._studies()
         has_report = any(job.rule.name == "write_report" for job in self._workflow.dag.jobs)
@@ -133,6 +147,7 @@ class _Hooks:
         if problem := summary.problem(survey, studies):
             _fail(problem)
 
+    @_plain_errors()
     def salvage(self, _log: Any) -> None:
         """Snakemake analyses nothing behind a job that Slurm refused or killed, so we do."""
         survey = self._look_again()
@@ -141,6 +156,7 @@ class _Hooks:
             slurm.cancel(stragglers)
             survey = self._look_again()
         if self._run_ids:
+            keep_accounting(self._run_ids, wait=True)
             stages.run_all(list(survey.plan.studies.values()))
             _say([*summary.closing_lines(survey, self._studies()), summary.REPORT_LINE])
 

@@ -12,7 +12,7 @@ from scalestudy.study import store
 from scalestudy.study.errors import InputError
 from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, Index, StudyPlan
 
-INVENTORY = "driver.workfiles:close_runs"
+CLOSING = "driver.closing:close_runs"
 REPORT = "report.page.write:write_report"
 _BAND = "figures/forecast-band.csv"
 
@@ -220,8 +220,11 @@ def run(function: str, subject: StudyPlan | list[StudyPlan]) -> None:
 
 
 def run_all(studies: list[StudyPlan]) -> None:
+    """Without Snakemake, which must not take what this leaves for up to date."""
+    from scalestudy.driver import workfiles  # here, since every stage's process loads this module
+
     for study in studies:
-        run(INVENTORY, study)
+        workfiles.distrust_tables(study)
     for stage in STAGES:
         for study in filter(stage.applies, studies):
             run(stage.function, study)
@@ -237,5 +240,5 @@ if __name__ == "__main__":
             if function == REPORT
             else store.read(file, StudyPlan),
         )
-    except InputError as error:
+    except (InputError, OSError) as error:
         sys.exit(str(error))

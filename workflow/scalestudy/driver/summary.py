@@ -100,7 +100,7 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
         return f"{len(unread)} of the profiles could not be read. The first: {unread[0]}"
     if any(state.status in INTERRUPTIONS for state in states.values()):
         return "Some runs were interrupted. The next invocation that measures runs them again."
-    under_way = any(i in survey.in_queue or s.status == "running" for i, s in states.items())
+    under_way = any(map(survey.is_under_way, states.values()))
     if under_way and survey.site.can_measure and not while_running:
         return (
             "Runs of an earlier invocation are still under way. Run this again when they end. "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from scalestudy.driver import slurm, slurm_plugin
+from scalestudy.driver import slurm_plugin
 from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.lost_runs import record_lost_runs
 from scalestudy.driver.resubmission import going_again
@@ -38,6 +38,9 @@ class Survey:
         } | self.again.keys()
         return [i for i in self.plan.jobs if i in open_ids and i not in self.in_queue]
 
+    def is_under_way(self, state: RunState) -> bool:
+        return state.status == "running" or (state.run.run_id in self.in_queue and not state.record)
+
     def what_changed_since(self, state: RunState) -> list[str]:
         """Not empty if the run is stale."""
         record, job = state.record, self.plan.jobs.get(state.run.run_id)
@@ -51,10 +54,10 @@ class Survey:
 
 def take_survey(plan: Plan, site: Site) -> Survey:
     # The queue first: a job that ends in between is then seen in one place or in both.
-    jobs = slurm.live_jobs() if plan.jobs and site.slurm_is_reachable else []
-    in_queue = {run_id: job for job, comment in jobs if (run_id := slurm_plugin.run_id_of(comment))}
+    is_reachable = bool(plan.jobs) and site.slurm_is_reachable
+    in_queue = slurm_plugin.runs_in_queue() if is_reachable else {}
     record_lost_runs(plan.jobs, site)
-    if plan.jobs and site.slurm_is_reachable:
+    if is_reachable:
         keep_accounting(plan.jobs, wait=False)
     states = {name: _states(study) for name, study in plan.studies.items()}
     ended = {

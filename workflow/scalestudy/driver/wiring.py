@@ -25,6 +25,7 @@ class Wiring:
     run_pattern = identity.ID_PATTERN
     through_slurm = True
     run_threads = 1
+    index = ""
 
     def __init__(self) -> None:
         self.studies: dict[str, StudyPlan] = {}
@@ -97,13 +98,18 @@ class PlannedWiring(Wiring):
             run_id: len(to_measure) - turn for turn, run_id in enumerate(to_measure)
         }
         for name, study in self.studies.items():
-            self.outlines[name] = str(workfiles.freeze_outline(study))
+            self.outlines[name] = str(workfiles.freeze(study))
             workfiles.update_inventory(study)
-            if run_ids := [run.run_id for run in study.runs if run.run_id in self._priorities]:
+            run_ids = [run.run_id for run in study.runs if run.run_id in self._priorities]
+            if run_ids or (
+                survey.site.can_measure and any(map(survey.is_under_way, survey.states[name]))
+            ):
                 self.open_runs[name] = run_ids
                 workfiles.announce_open_runs(study, run_ids)
         system = replace(survey.site.system, sources=survey.plan.sources)
-        workfiles.update_index(Index(list(self.outlines.values()), system, prepared.config))
+        index = workfiles.freeze(Index(list(self.outlines.values()), system, prepared.config))
+        workfiles.announce_index(index)
+        self.index = str(index)
         for environment in {self._jobs[run_id].environment for run_id in to_measure}:
             if environment and not is_built(Path(environment.folder)):
                 self.environments[environment.name] = environment

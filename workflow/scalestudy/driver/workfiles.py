@@ -13,7 +13,6 @@ from pathlib import Path
 import msgspec
 
 import scalestudy
-from scalestudy.driver.accounting import keep_accounting
 from scalestudy.readers.profiles import pattern
 from scalestudy.study import digests, store
 from scalestudy.study.outline import Index, StudyPlan
@@ -23,39 +22,35 @@ RUN_MARKER = f"{WORK}/runs/{{run}}"
 ENVIRONMENT_MARKER = f"{WORK}/envs/{{environment}}"
 INVENTORY = f"{WORK}/inventories/{{study}}"
 OPEN_RUNS = f"{WORK}/open/{{study}}"
-INDEX = f"{WORK}/index.json"
+INDEX = f"{WORK}/index"
 LOGS = f"{WORK}/logs"
 
 
-def freeze_outline(study: StudyPlan) -> Path:
+def freeze(outline: StudyPlan | Index) -> Path:
     """Named by its content, so a dry run of an edited config cannot change what a job reads."""
-    path = WORK / "outlines" / f"{digests.of_data(msgspec.to_builtins(study))}.json"
+    path = WORK / "outlines" / f"{digests.of_data(msgspec.to_builtins(outline))}.json"
     if not path.exists():
-        store.write(path, study)
+        store.write(path, outline)
     return path
 
 
-def update_index(index: Index) -> None:
-    path = Path(INDEX)
-    try:
-        if store.read(path, Index) == index:
-            return
-    except (FileNotFoundError, store.DamagedFileError):
-        pass
-    store.write(path, index)
+def announce_index(index: Path) -> None:
+    _update(Path(INDEX), index.stem)
 
 
 def update_inventory(study: StudyPlan) -> None:
-    path = Path(INVENTORY.format(study=study.name))
     digest = digests.of_data([msgspec.to_builtins(study), *_what_the_tables_come_from(study)])
+    _update(Path(INVENTORY.format(study=study.name)), digest)
+
+
+def distrust_tables(study: StudyPlan) -> None:
+    """Not by deleting the file, which the jobs of a running driver may need."""
+    _write_with_time(Path(INVENTORY.format(study=study.name)), "made without Snakemake")
+
+
+def _update(path: Path, digest: str) -> None:
     if not (path.exists() and path.read_text().startswith(digest)):
         _write_with_time(path, digest)
-
-
-def close_runs(study: StudyPlan) -> None:
-    """Once they have all ended."""
-    keep_accounting([run.run_id for run in study.runs], wait=True)
-    update_inventory(study)
 
 
 def announce_open_runs(study: StudyPlan, run_ids: list[str]) -> None:

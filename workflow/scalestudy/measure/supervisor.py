@@ -1,5 +1,6 @@
 """Make one run from its spec.json, and record how it ended."""
 
+import errno
 import os
 import shutil
 import signal
@@ -23,6 +24,7 @@ from scalestudy.study.records import PROFILED, Claim, Rank, Record, Spec
 from scalestudy.study.sources import digest_of_sources
 
 _METER = Path(__file__).parent.parent / "meter"
+_ROOM_BYTES = 1 << 18
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Snakemake sets most of these to its own thread count, which it caps at the submitting host's.
 _THREAD_VARIABLES = (
@@ -38,8 +40,29 @@ _THREAD_VARIABLES = (
 
 def measure(run_id: str) -> bool:
     """False if it should go again. Any other failure, once recorded, is work done."""
-    folder = Path.cwd()
-    run = store.RunFolder(run_id, folder)
+    run = store.RunFolder(run_id, Path.cwd())
+    try:
+        return _measure(run, Path.cwd())
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        run.claim.unlink(missing_ok=True)
+        print(
+            f"{run_id}: {error.strerror}; make room in results/, and run this again",
+            file=sys.stderr,
+        )
+        return False
+
+
+def _check_room(run: store.RunFolder) -> None:
+    """On a full disk its output may be cut short, and its failure says nothing of the program."""
+    with tempfile.TemporaryFile(dir=run.path) as file:
+        file.write(bytes(_ROOM_BYTES))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _measure(run: store.RunFolder, folder: Path) -> bool:
     spec = store.read(run.spec, Spec)
     with ExitStack() as held:
         if spec.cluster is None:
@@ -54,10 +77,11 @@ def measure(run_id: str) -> bool:
     if job_id and cut_off and allocation.is_ending(job_id):
         return False
     record = replace(record, started_at=claim.started_at, slurm_job_id=job_id)
+    _check_room(run)
     store.write(run.record, record, durable=True)
     run.claim.unlink(missing_ok=True)
     if record.cause:
-        print(f"{run_id}: {record.status}: {record.cause}", file=sys.stderr)
+        print(f"{spec.run_id}: {record.status}: {record.cause}", file=sys.stderr)
     return record.status != "cancelled" and not _may_get_more(record, spec)
 
 

@@ -1,4 +1,4 @@
-"""Measurements made elsewhere, as CSV."""
+"""Measurements made elsewhere, as CSV or .xlsx."""
 
 import csv
 import io
@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from scalestudy.readers.workbook import Line, sheets_of
 from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.outline import StudyPlan
 
 _SEPARATORS = ",;\t|"
+_WORKBOOKS = (".xlsx", ".xlsm")
 _MAX_BYTES = 100 * 2**20
 _HEADER_WITHIN_LINES = 100
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _COULD_BE_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NAMES_A_REPETITION = re.compile(r"rep|run|trial|seed|iter|date|time|id$")
 _SUMMARY_LABEL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
-
-Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,19 @@ def _cell(cells: list[str], index: int) -> str:
     return cells[index] if index < len(cells) else ""
 
 
-def _text_of(study_name: str, path: Path) -> str:
+def _readings(study_name: str, path: Path) -> list[tuple[str, Iterator[Line]]]:
+    """The file under each separator; or a workbook's sheets, whose numbers have decimal points."""
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, the limit for a table")
-        return path.read_text(encoding="utf-8-sig")
+        if path.suffix.lower() in _WORKBOOKS:
+            return [
+                (f'"{name}"', iter(lines)) for name, lines in sheets_of(path, _MAX_BYTES).items()
+            ]
+        text = path.read_text(encoding="utf-8-sig")
+        return [(separator, _lines(path, text, separator)) for separator in _SEPARATORS]
     except UnicodeDecodeError:
-        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from None
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8" or .xlsx') from None
     except OSError as error:
         raise InputError(
             f"studies.{study_name}.table: {path}: {error.strerror}; paths start at the study folder"
@@ -102,16 +108,23 @@ def _find_table(
     study_name: str, path: Path, keys: dict[str, str]
 ) -> tuple[str, list[str], list[Line]]:
     """The header is the first line that names every column we need, under any separator."""
-    text, wanted = _text_of(study_name, path), set(map(_folded, keys))
+    wanted, tables = set(map(_folded, keys)), []
     best: tuple[int, int, list[str]] = (0, 0, [])
-    for separator in _SEPARATORS:
-        lines = _lines(path, text, separator)
+    for reading, lines in _readings(study_name, path):
         for _, (_, header) in zip(range(_HEADER_WITHIN_LINES), lines, strict=False):
             found = wanted & set(map(_folded, header))
             if found == wanted:
-                return separator, header, _body(path, header, lines)
+                tables.append((reading, header, _body(path, header, lines)))
+                break
             if (len(found), len(header)) > best[:2]:
                 best = (len(found), len(header), header)
+        if tables and path.suffix.lower() not in _WORKBOOKS:
+            break
+    if len(tables) > 1:
+        sheets = " and ".join(reading for reading, *_ in tables)
+        raise InputError(f"{path} has the study's columns on the sheets {sheets}; hide all but one")
+    if tables:
+        return tables[0]
     missing = next(name for name in keys if _folded(name) not in map(_folded, best[2]))
     raise InputError(
         f'studies.{study_name}.{keys[missing]}: {path} has no column "{missing}"; '

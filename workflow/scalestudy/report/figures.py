@@ -51,12 +51,16 @@ class Drawn:
 def draw(study: StudyPlan) -> None:
     series = [own for one in (study, *study.overlays) for own in _read(one, study)]
     absent = _about_absent_points(study)
+    if len(series) > style.MOST_SERIES:
+        absent += (
+            f"\nThe first {style.MOST_SERIES} of {len(series)} series; plot.order chooses them"
+        )
     for name in FIGURES[study.scaling]:
         column = _COLUMN[name]
         # Another unit has no place on the metric's axis.
         shown = [s for s in series if name != "metric" or _is_same_metric(s.study, study)]
         with style.paper_style():
-            figure = make_figure(study, shown, name, absent)
+            figure = make_figure(study, shown[: style.MOST_SERIES], name, absent.strip())
             style.save(figure, study.figure(name, "csv").with_suffix(""))
         context = ("unit",) if name == "metric" else ("ideal", "baseline", "baseline_value", "unit")
         whose = ("study",) if study.overlays else ()
@@ -290,4 +294,6 @@ def bars(axes: Axes, series: list[Drawn], column: str) -> list[Any]:
 
 def series_in(study: StudyPlan, rows: list[Row]) -> list[Drawn]:
     by_key = labels.series_of(study, rows)
-    return [Drawn(study, labels.series_label(study, key), own, []) for key, own in by_key.items()]
+    return [Drawn(study, labels.series_label(study, key), own, []) for key, own in by_key.items()][
+        : style.MOST_SERIES
+    ]

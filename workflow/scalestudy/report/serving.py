@@ -61,7 +61,7 @@ def _by_label(study: StudyPlan, rows: Iterable[Row], *apart_from: str) -> dict[s
     for own in labels.series_of(study, rows).values():
         for row in own:
             found[setting_label(study, row, *apart_from)].append(row)
-    return found
+    return dict(list(found.items())[: style.MOST_SERIES])
 
 
 def _curves(

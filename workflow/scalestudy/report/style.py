@@ -21,6 +21,7 @@ COLUMN_INCHES = {1: 3.3, 2: 7.0}
 IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
 _MARKERS = "os^DvP<X>*dp"
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "++", "oo", "||||", "**", "//", "\\\\")
+MOST_SERIES = 20  # as many as have a look of their own
 _MOST_IN_A_COLUMN = 6
 _LEGEND_LETTERS_AN_INCH = 15.5
 _SETTINGS = {

@@ -13,7 +13,7 @@ rule take_inventory:
         "shell.yaml"
     params:
         python=wiring.python,
-        function=stages.INVENTORY,
+        function=stages.CLOSING,
         outline=wiring.outline,
     message:
         "All runs of {wildcards.study} have ended"

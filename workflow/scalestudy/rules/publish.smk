@@ -1,7 +1,7 @@
 rule write_report:
     input:
-        index_file=workfiles.INDEX,
-        studies=wiring.targets,
+        workfiles.INDEX,
+        wiring.targets,
     output:
         report(str(store.REPORT), category="All studies", labels={"file": "report.html"}),
     log:
@@ -11,18 +11,19 @@ rule write_report:
         "shell.yaml"
     params:
         python=wiring.python,
+        index_file=wiring.index,
         function=stages.REPORT,
     message:
         "Making {output}"
     shell:
-        "{params.python:q} -P -m scalestudy.driver.stages {params.function} {input.index_file:q}"
+        "{params.python:q} -P -m scalestudy.driver.stages {params.function} {params.index_file:q}"
         " 2>&1 | tee {log:q} >&2"
 
 
 rule pack:
     input:
-        index_file=workfiles.INDEX,
-        page=str(store.REPORT),
+        workfiles.INDEX,
+        str(store.REPORT),
     output:
         str(store.PACK),
     log:
@@ -32,7 +33,8 @@ rule pack:
         "shell.yaml"
     params:
         python=wiring.python,
+        index_file=wiring.index,
     message:
         "Making {output}"
     shell:
-        "{params.python:q} -P -m scalestudy.driver.pack {input.index_file:q} 2>&1 | tee {log:q} >&2"
+        "{params.python:q} -P -m scalestudy.driver.pack {params.index_file:q} 2>&1 | tee {log:q} >&2"

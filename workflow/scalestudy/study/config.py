@@ -209,7 +209,7 @@ class Study(Section):
     command: _Text | None = None
     """Any program, run by bash in the study folder. `{parameter}` is replaced, and quoted."""
     table: _Text | None = None
-    """A CSV file of measurements made elsewhere. Repeated rows are repetitions."""
+    """A CSV or .xlsx file of measurements made elsewhere. Repeated rows are repetitions."""
     profiles: _Text | None = None
     """Profiles made elsewhere: a path with `{parameter}` and `*`."""
     scale: _Text

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import CollectionNode, MappingNode, Node
 
 from scalestudy.study import config as models
 from scalestudy.study.checks import check_study
 from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.store import DEFAULT_CONFIG
 
+_MAX_BYTES = 1 << 20
 _SECTIONS: dict[str, type[BaseModel]] = {
     "cluster": models.Cluster,
     "resources": models.Resources,
@@ -79,7 +82,17 @@ def _read(path: Path) -> dict[str, Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
-        content = yaml.load(path.read_bytes())
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(
+                f"{path} is larger than {_MAX_BYTES >> 20} MiB, the limit for a config"
+            )
+        root = yaml.compose(path.read_bytes())
+        if _size(root, {}) > _MAX_BYTES:
+            raise InputError(
+                f"{path} is larger than {_MAX_BYTES >> 20} MiB with its aliases written out, "
+                "the limit for a config"
+            )
+        content = root and yaml.constructor.construct_document(root)
     except FileNotFoundError:
         raise InputError(
             f"{path} does not exist; work in a study folder (`scalestudy init DIR` makes one)"
@@ -100,6 +113,16 @@ def _read(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} has no studies; it needs a `studies:` block")
     return content
+
+
+def _size(node: Node | None, known: dict[int, int]) -> int:
+    if not isinstance(node, CollectionNode):
+        return len(node.value) + 1 if node else 0
+    if id(node) not in known:
+        known[id(node)] = _MAX_BYTES  # so that one which holds itself is too large
+        children = chain(*node.value) if isinstance(node, MappingNode) else node.value
+        known[id(node)] = 1 + sum(_size(child, known) for child in children)
+    return known[id(node)]
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

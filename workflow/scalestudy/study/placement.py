@@ -9,6 +9,8 @@ from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.records import Launch, NodeKind, Parameters, Request, Shape, System
 from scalestudy.study.request import Settings
 
+_MOST_A_CORE = 256
+
 
 class DoesNotFitError(Exception):
     pass
@@ -96,6 +98,10 @@ def place(
         if not study.oversubscribe:
             raise
     all_cores = replace(shape, shared_cores=max(kind.cores for kind in nodes))
+    if shape.replicas * shape.threads > _MOST_A_CORE * sum(
+        kind.cores * kind.count for kind in nodes
+    ):
+        raise DoesNotFitError(f"{_contents(shape)} would be over {_MOST_A_CORE} threads a core")
     return _spread(all_cores, node_count, request, nodes)
 
 

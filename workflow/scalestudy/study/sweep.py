@@ -26,7 +26,10 @@ _FUNCTIONS = {
 
 
 def run_count(study: Study) -> int:
-    return math.prod(map(len, study.parameters.values())) * (study.repetitions + study.profile)
+    """A point to forecast counts as one."""
+    series = math.prod(len(own) for name, own in study.parameters.items() if name != study.scale)
+    sizes = len(study.parameters.get(study.scale, [1]))
+    return series * (sizes * (study.repetitions + study.profile) + len(study.predict))
 
 
 def parameter_names(study: Study) -> list[str]:

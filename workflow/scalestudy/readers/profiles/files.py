@@ -11,6 +11,8 @@ from scalestudy.readers.profiles.profile import Profile, ProfileError, gather
 from scalestudy.study.errors import InputError
 
 MAX_BYTES = 4 << 30  # after decompression
+_SURELY_FITS = 512 << 20
+_MOST_COMPRESSION = 300
 _CPROFILE = (".prof", ".pstats", ".cprof", ".profile")
 _SUFFIXES = (".json", ".json.gz", ".xplane.pb", ".cali", ".cubex", *_CPROFILE)
 _SUFFIXES_OF_POINTS = (".txt", ".jsonl")
@@ -143,10 +145,21 @@ def _content(path: Path) -> bytes | bytearray:
         raise too_large
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
-    content = bytearray()
-    with gzip.open(path) as file:
+    content, size = bytearray(), 0
+    with path.open("rb") as packed, gzip.open(packed) as file:
         while block := file.read(1 << 24):
-            content += block
-            if len(content) > MAX_BYTES:
+            size += len(block)
+            if size > MAX_BYTES:
                 raise too_large
+            if size > _SURELY_FITS // 8 and size > _MOST_COMPRESSION * packed.tell():
+                raise ProfileError(
+                    f"unpacks to over {_MOST_COMPRESSION} times its size, as no profile does"
+                )
+            if size <= _SURELY_FITS:
+                content += block
+        # The rest was only counted, so that refusing a file takes little memory.
+        if size > len(content):
+            file.seek(len(content))
+            while block := file.read(1 << 24):
+                content += block
     return content

@@ -1,0 +1,40 @@
+"""The real Slurm that scripts/test-cluster starts."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+
+from helpers import ROOT, require
+
+# Far too eager for a shared cluster.
+SLURM = [
+    *("--profile", "slurm"),
+    *("--slurm-init-seconds-before-status-checks", "1"),
+    *("--seconds-between-status-checks", "1"),
+]
+FAST = [*SLURM, "--max-jobs-per-timespan", "100/1s"]
+
+
+@contextlib.contextmanager
+def running_cluster(**knobs):
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    missing = [p for p in ("slurmctld", "slurmdbd", "mariadbd") if not shutil.which(p, path=path)]
+    require(not missing, f"Slurm is not installed: {missing} missing; see scripts/test-cluster")
+    script = ROOT / "scripts/test-cluster"
+    with tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp") as state:
+        subprocess.run([script, "start", state], env=os.environ | knobs, check=True)
+        try:
+            yield [script, "exec", state]
+        finally:
+            subprocess.run([script, "stop", state], check=True)
+
+
+def ask(folder, *command):
+    return subprocess.check_output([*folder.prefix, *command], text=True).strip()
+
+
+def tables(*names, file="runs.csv"):
+    """As targets; they spare the figures."""
+    return [f"results/studies/{name}/{file}" for name in names]

@@ -1,0 +1,34 @@
+"""One driver a study folder. Unlike Snakemake's own lock, this one ends with a killed holder."""
+
+import atexit
+import fcntl
+import os
+import shutil
+from pathlib import Path
+
+from scalestudy.driver.workfiles import WORK
+from scalestudy.study.errors import InputError
+
+_SNAKEMAKES_LOCKS = Path(".snakemake/locks")
+
+
+def take() -> None:
+    """Until this process ends."""
+    WORK.mkdir(parents=True, exist_ok=True)
+    lock, host = os.open(WORK / "driver", os.O_RDWR | os.O_CREAT, 0o666), os.uname().nodename
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(
+            f"Another invocation is at work in this folder ({os.read(lock, 300).decode()}); "
+            "wait for it, or look with `scalestudy status` and `scalestudy report`"
+        ) from None
+    except OSError:  # a file system without locks leaves it to Snakemake's
+        return
+    # Lustre may keep locks by node, so of a holder on another host this says nothing.
+    if os.read(lock, 300).decode().endswith(f" on {host}"):
+        shutil.rmtree(_SNAKEMAKES_LOCKS, ignore_errors=True)
+        _SNAKEMAKES_LOCKS.mkdir(exist_ok=True)
+    os.ftruncate(lock, 0)
+    os.pwrite(lock, f"process {os.getpid()} on {host}".encode(), 0)
+    atexit.register(os.ftruncate, lock, 0)
