@@ -147,7 +147,7 @@ def commit_all(path):
     return subprocess.check_output(script, shell=True, cwd=path, text=True).strip()
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"

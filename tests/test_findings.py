@@ -209,14 +209,26 @@ def test_a_public_trace_is_input_bound(folder, public_data):
     assert "40% of the time" in found(folder)["input_bound"]
 
 
+@pytest.mark.parametrize("baseline", [1, 4])
 @pytest.mark.parametrize(
-    ("serial", "coherency", "is_named"), [(0.01, 0, False), (0.2, 0, True), (0, 0.03, False)]
+    ("serial", "coherency", "kind"),
+    [
+        (0.005, 0, None),
+        (0.2, 0, "serial_fraction"),
+        (1, 0, "serial_fraction"),
+        (0, 0.03, "overhead"),
+    ],
 )
-def test_serial_fraction(folder, serial, coherency, is_named):
-    rows = [(p, p / (1 + (p - 1) * (serial + coherency * p))) for p in (1, 2, 4, 8)]
-    tabled(folder, rows, scaling="strong")
-    assert list(found(folder, with_noise=True)) == ["serial_fraction"] * is_named
-    assert not is_named or "as if 20% of the work were serial" in found(folder)["serial_fraction"]
+def test_the_shape_of_the_curve(folder, baseline, serial, coherency, kind):
+    counts = [baseline * factor for factor in (1, 2, 4, 8)]
+    tabled(
+        folder,
+        [(p, p / (1 + (p - 1) * (serial + coherency * p))) for p in counts],
+        scaling="strong",
+    )
+    assert list(found(folder, with_noise=True)) == [kind] * bool(kind)
+    if kind == "serial_fraction":
+        assert f"as if {serial:.0%} of the work were serial" in found(folder)[kind]
 
 
 def test_noise_and_the_ranking(folder):

@@ -13,6 +13,8 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from helpers import event, require, study, tabled, write_trace
+from scalestudy.driver.planning import prepare
+from scalestudy.report.answer import answer
 from scalestudy.study import store
 
 NAMES = ["<script>alert(1)</script>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]
@@ -185,6 +187,7 @@ def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monk
     folder.path = tmp_path / "else where/study"
     monkeypatch.chdir(folder.path)
     subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], check=True)
+    assert Path("slurm/config.yaml").exists()
     # Another day, zone, hash seed and matplotlibrc; and a point that was never measured.
     Path("matplotlibrc").write_text("lines.markeredgewidth: 3\nsavefig.facecolor: red\n")
     for name, value in {
@@ -201,6 +204,19 @@ def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monk
     folder.snakemake("results/studies/own/runs.csv")
     assert folder.column("own", "status").count("pending") == 2
     assert len((tmp_path / "launches").read_text()) == 6
+
+
+def test_the_answer_follows_the_fastest_series_and_the_methods_say_what_is_excluded(folder):
+    rows = [("slow", p, p) for p in (1, 2, 4, 8)] + [("fast", p, 5 * p) for p in (1, 2, 4, 8)]
+    tabled(folder, rows, exclude=[{"mode": "fast", "p": 8, "reason": "a typo"}])
+    (outline,) = prepare([], {}, through_slurm=False).survey.plan.studies.values()
+    assert dict(answer(outline))["Result"].startswith(
+        "The fastest of 2 series is mode=fast p=4: 20"
+    )
+    assert (
+        "Excluded: mode = fast, p = 8 (a typo)."
+        in Path("results/studies/s/paper/methods.md").read_text()
+    )
 
 
 def test_a_report_of_the_runs_so_far(folder):

@@ -64,7 +64,8 @@ def test_open_loop_obeys_queueing_theory(folder):
     assert sum(latencies) == pytest.approx(sum(expected), rel=0.15)
     # Pollaczek and Khinchine, for M/D/1 at a utilization of 0.6.
     assert sum(latencies) / len(due) == pytest.approx(0.02 * (1 + 0.6 / 0.8), rel=0.3)
-    assert record["value"] == pytest.approx(30, rel=0.15)
+    assert record["served"]["requests_per_s"] == pytest.approx(30, rel=0.15)
+    assert record["value"] == record["served"]["latency_p50_s"]
 
 
 def test_a_stall_shows_in_the_open_loop_and_hides_in_the_closed(folder):
@@ -74,15 +75,23 @@ def test_a_stall_shows_in_the_open_loop_and_hides_in_the_closed(folder):
     assert served(folder, options, load, concurrency=1)["served"]["latency_p99_s"] < 0.5
 
 
-def test_overload_is_said(folder):
-    record = served(folder, "--service 0.02", rate=100)
-    assert record["value"] == pytest.approx(50, rel=0.1)
-    assert "overloaded" in record["notes"][0]
+def test_overload_is_said_and_is_no_answer_for_latency(folder):
+    folder.measure_all(TWO_CORES, command=SERVER, load=LOAD, parameters={"rate": 100})
+    (row,) = folder.table("s", "settings.csv")
+    assert (row["goal"], row["overloaded"]) == ("throughput", "true")
+    assert float(row["requests_per_s"]) == pytest.approx(50, rel=0.1)
+    assert folder.column("s", "kind", "findings.csv") == ["overloaded"]
+
+
+def test_a_slow_server_that_never_queues_is_not_overloaded(folder):
+    record = served(folder, "--service 1.5 --clerks", rate=40)
+    assert record["served"]["requests_per_s"] == pytest.approx(record["served"]["requests"], abs=2)
+    assert not any("overloaded" in note for note in record["notes"])
 
 
 def test_a_generator_that_cannot_keep_up_says_so(folder):
     record = served(
-        folder, "--service 0", {"duration_s": 0.3, "warmup_s": 0, "max_errors": 1}, rate=100_000
+        folder, "--service 0", {"duration_s": 0.2, "warmup_s": 0, "max_errors": 1}, rate=100_000
     )
     assert "generator was the limit" in record["notes"][0]
 
@@ -104,6 +113,7 @@ def test_the_request_and_other_framings(folder, framing):
         ("--fault unready", "not ready within 2 s; GET /ready: HTTP 503"),
         ("--fault die --every 30", "the server exited with status 3"),
         ("--fault 500", "requests failed: HTTP 500"),
+        ("--fault drop --every 3", "the connection closed before the whole answer"),
         ("--service 5", "requests failed: timed out"),
         ("--nonsense", "unrecognized arguments"),
         ("&", "must stay in the foreground"),

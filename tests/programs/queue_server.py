@@ -13,6 +13,7 @@ parser.add_argument("--service", type=float, default=0.02)
 parser.add_argument("--fault", default="")
 parser.add_argument("--every", type=int, default=1)
 parser.add_argument("--framing", default="length")
+parser.add_argument("--clerks", action="store_true", help="as many as there are requests")
 options = parser.parse_args()
 numbers, free_at = itertools.count(1), 0.0
 BODIES = {
@@ -31,6 +32,9 @@ async def status_of(head, body):
     fault = options.fault if number % options.every == 0 else ""
     if fault == "die":
         os._exit(3)
+    if fault == "drop":
+        raise ConnectionError
+    free_at *= not options.clerks
     # By the clock, so that the timer's own lateness does not add up.
     free_at = max(free_at, time.monotonic()) + (1 if fault == "stall" else options.service)
     await asyncio.sleep(free_at - time.monotonic())

@@ -9,6 +9,7 @@ from scalestudy.analysis import intervals
 from scalestudy.analysis.intervals import Estimate
 from scalestudy.analysis.suspects import suspects
 from scalestudy.study.outline import StudyPlan
+from scalestudy.study.records import OVERLOADED
 from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
 
 
@@ -48,6 +49,10 @@ def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) 
     for index, (x, runs) in enumerate(points.items()):
         cells: dict[str, Any] = {"repetitions": len(runs), "unit": study.metric.unit}
         cells["suspect"] = odd.get(index)
+        if study.metric.kind == "time" and any(
+            OVERLOADED in (r.cells.get("notes") or "") for r in runs
+        ):
+            cells["suspect"] = "overloaded, so its latency grows with the length of the run"
         if any(map(is_oversubscribed, runs)):
             cells["oversubscribed"] = True
         cells |= averages[x].cells("value")

@@ -109,14 +109,8 @@ def _about_time_limits(study: StudyPlan, plan: Plan, site: Site) -> Iterator[str
 
 
 def _about_load(study: Study) -> Iterator[str]:
-    if study.load is None:
-        return
-    if "rate" in study.parameters and study.scaling != "size":
-        yield "at a fixed rate, throughput shows no speedup; figures/threads has that of latency"
-    shell = " ".join(program_templates(study).values())
-    if study.command and not re.search(r"\{port\}|\bPORT\b", shell):
-        yield "the command has no {port}, so the server must read the variable PORT"
-    if study.command and "{replicas}" not in shell and "replicas" in study.parameters:
+    is_told = "replicas" in names_in(program_templates(study))
+    if study.load and study.command and "replicas" in study.parameters and not is_told:
         yield "the command has no {replicas}, so the server gets more cores and no more workers"
 
 

@@ -6,10 +6,8 @@ import os
 import shutil
 from pathlib import Path
 
-from scalestudy.driver.workfiles import WORK
+from scalestudy.driver.workfiles import INVENTORY, WORK
 from scalestudy.study.errors import InputError
-
-_SNAKEMAKES_LOCKS = Path(".snakemake/locks")
 
 
 def take() -> None:
@@ -27,8 +25,14 @@ def take() -> None:
         return
     # Lustre may keep locks by node, so of a holder on another host this says nothing.
     if os.read(lock, 300).decode().endswith(f" on {host}"):
-        shutil.rmtree(_SNAKEMAKES_LOCKS, ignore_errors=True)
-        _SNAKEMAKES_LOCKS.mkdir(exist_ok=True)
+        _clear_up_after_a_killed_driver()
     os.ftruncate(lock, 0)
     os.pwrite(lock, f"process {os.getpid()} on {host}".encode(), 0)
     atexit.register(os.ftruncate, lock, 0)
+
+
+def _clear_up_after_a_killed_driver() -> None:
+    """As --unlock and --rerun-incomplete would. With no inventories, all tables are remade."""
+    for folder in (Path(".snakemake/locks"), Path(".snakemake/incomplete"), Path(INVENTORY).parent):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)

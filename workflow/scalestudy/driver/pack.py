@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from scalestudy import __version__
-from scalestudy.driver import stages
+from scalestudy.driver import stages, workfiles
 from scalestudy.readers.profiles import pattern
 from scalestudy.study import digests, store
 from scalestudy.study.errors import InputError
@@ -35,7 +35,7 @@ Then open results/report.html.
 
 def write_pack(index: Index) -> None:
     studies = index.studies()
-    files = {Path("Snakefile"), *Path("envs").glob("*.txt"), *_files_in(Path("config/slurm"))}
+    files = set(workfiles.set_up_files())
     files |= {file for study in studies for file in _inputs_of(study)}
     rebuilt = [
         file for study in studies for path in stages.outputs_of(study) for file in _files_in(path)
@@ -63,6 +63,9 @@ def write_pack(index: Index) -> None:
             entry.size = len(made[path]) if path in made else path.stat().st_size
             with io.BytesIO(made[path]) if path in made else path.open("rb") as content:
                 archive.addfile(entry, content)
+        link = tarfile.TarInfo("study/slurm")  # where `--profile slurm` looks
+        link.type, link.linkname = tarfile.SYMTYPE, "config/slurm"
+        archive.addfile(link)
 
 
 def _inputs_of(study: StudyPlan) -> Iterator[Path]:

@@ -26,8 +26,6 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
         return Wiring()
     arguments = _arguments()
     settings = workflow.config_settings
-    # No measurement is a rule's output, so what a killed driver left half made can be made again.
-    workflow.dag_settings.force_incomplete = True
     with _plain_errors():
         if not (arguments.dryrun or arguments.unlock):
             driver_lock.take()

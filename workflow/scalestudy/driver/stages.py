@@ -223,8 +223,7 @@ def run_all(studies: list[StudyPlan]) -> None:
     """Without Snakemake, which must not take what this leaves for up to date."""
     from scalestudy.driver import workfiles  # here, since every stage's process loads this module
 
-    for study in studies:
-        workfiles.distrust_tables(study)
+    workfiles.distrust_outputs(studies)
     for stage in STAGES:
         for study in filter(stage.applies, studies):
             run(stage.function, study)

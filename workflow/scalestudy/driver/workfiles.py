@@ -23,6 +23,7 @@ ENVIRONMENT_MARKER = f"{WORK}/envs/{{environment}}"
 INVENTORY = f"{WORK}/inventories/{{study}}"
 OPEN_RUNS = f"{WORK}/open/{{study}}"
 INDEX = f"{WORK}/index"
+_CODE = (".py", ".html", ".css", ".js")
 LOGS = f"{WORK}/logs"
 
 
@@ -34,6 +35,13 @@ def freeze(outline: StudyPlan | Index) -> Path:
     return path
 
 
+def set_up_files() -> list[Path]:
+    """What a pack takes of the study folder, besides the config and the measurements."""
+    return sorted(
+        p for name in ("Snakefile", "envs/*.txt", "config/slurm/*.yaml") for p in Path().glob(name)
+    )
+
+
 def announce_index(index: Path) -> None:
     _update(Path(INDEX), index.stem)
 
@@ -43,9 +51,10 @@ def update_inventory(study: StudyPlan) -> None:
     _update(Path(INVENTORY.format(study=study.name)), digest)
 
 
-def distrust_tables(study: StudyPlan) -> None:
-    """Not by deleting the file, which the jobs of a running driver may need."""
-    _write_with_time(Path(INVENTORY.format(study=study.name)), "made without Snakemake")
+def distrust_outputs(studies: list[StudyPlan]) -> None:
+    """Not by deleting the files, which the jobs of a running driver may need."""
+    for path in (INDEX, *(INVENTORY.format(study=study.name) for study in studies)):
+        _write_with_time(Path(path), "made without Snakemake")
 
 
 def _update(path: Path, digest: str) -> None:
@@ -82,5 +91,5 @@ def _what_the_tables_come_from(study: StudyPlan) -> Iterator[object]:
 
 @cache
 def _code_digest() -> str:
-    sources = sorted(Path(scalestudy.__file__).parent.rglob("*.py"))
+    sources = sorted(p for p in Path(scalestudy.__file__).parent.rglob("*") if p.suffix in _CODE)
     return digests.of_data([digests.of_file(path) for path in sources])

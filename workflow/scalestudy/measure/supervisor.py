@@ -243,7 +243,8 @@ def _with_value(record: Record, spec: Spec, run: store.RunFolder) -> Record:
         said = []
     if served := record.served:
         notes = [*record.notes, *trial.notes(served, spec)]
-        return replace(record, value=served.requests_per_s, reports=said, notes=notes)
+        value = served.latency_p50_s if spec.metric.kind == "time" else served.requests_per_s
+        return replace(record, value=value, reports=said, notes=notes)
     notes = [*record.notes, *outcome.notes_on_reports(spec, said)]
     record = replace(record, reports=said, notes=notes)
     try:

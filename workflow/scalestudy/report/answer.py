@@ -1,7 +1,6 @@
 """A study's answer in a few sentences, for the report and the terminal."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from scalestudy.report import sentences
 from scalestudy.report.sentences import rough
@@ -42,9 +41,8 @@ def answer(study: StudyPlan) -> Iterator[tuple[str, str]]:
     if not points:
         yield "Result", "No point has been measured."
         return
-    sign = 1 if study.metric.kind == "throughput" else -1
     ends = {study.series_of(row.parameters): row for row in points}.values()
-    largest = max(ends, key=lambda row: (_size(study, row), sign * float(row.cells["value"])))
+    largest = max(ends, key=lambda row: _merit(study, row))
     key = study.series_of(largest.parameters)
 
     def own(table: Table, name: str) -> list[Row]:
@@ -59,17 +57,29 @@ def answer(study: StudyPlan) -> Iterator[tuple[str, str]]:
         *_fallen_factor(study, own(tables.BREAKDOWN_TABLE, "breakdown.csv")),
         *_top_finding(study, key),
     ]
-    for text in causes or [_shape_of_the_curve(study, own(tables.SCALING_TABLE, "scaling.csv"))]:
-        yield "Why", text
+    yield from (("Why", text) for text in causes)
+    findings = rows_of(study, tables.FINDINGS_TABLE, "findings.csv")
+    if findings and findings[0].cells["message"] not in causes:
+        yield "Also", findings[0].cells["message"]
+    elif not causes and not findings and largest.cells["karp_flatt"]:
+        yield "Why", "These measurements show nothing that holds it back."
     for row in own(tables.FORECAST_TABLE, "forecast.csv")[-1:]:
         yield "Forecast", sentences.forecast(study, row)
-    for row in own(tables.REQUESTS_TABLE, "requests.csv"):
+    for row in own(tables.REQUESTS_TABLE, "requests.csv") if not study.serving else []:
         if row.parameters[study.scale] == largest.parameters[study.scale] and row.cells["config"]:
             yield "Request", f"For {where(study, row)}: {row.cells['config']}"
 
 
-def _size(study: StudyPlan, row: Row) -> float:
-    return 0 if study.scaling == "compare" else float(row.parameters[study.scale])
+def _merit(study: StudyPlan, row: Row) -> tuple[float, float]:
+    """Problems of different sizes cannot be compared, so there the largest counts first."""
+    size = 1 if study.scaling == "compare" else float(row.parameters[study.scale])
+    value = float(row.cells["value"])
+    speed = (
+        value
+        if study.metric.kind == "throughput"
+        else (size if study.scaling == "weak" else 1) / value
+    )
+    return size * (study.scaling == "size"), speed
 
 
 def speedup(study: StudyPlan, row: Row) -> str:
@@ -83,14 +93,23 @@ def speedup(study: StudyPlan, row: Row) -> str:
 
 def _reached(study: StudyPlan, points: list[Row], row: Row, series: int) -> str:
     if study.scaling == "compare":
-        row = max(points, key=lambda point: float(point.cells["speedup"] or 0))
-        opening = f"The greatest gain is at {where(study, row)}"
+        others = [
+            p
+            for p in points
+            if p.cells["speedup"] and p.parameters[study.scale] != p.cells["baseline"]
+        ]
+        if not others:
+            return "There is no speedup yet: it needs a series' first value and another."
+        row = max(others, key=lambda point: float(point.cells["speedup"]))
+        opening = f"The best against its baseline is {where(study, row)}"
     else:
         opening = f"The fastest of {series} series is" if series > 1 else "The largest point is"
+        if series > 1 and study.scaling == "size":
+            opening = "The fastest at the largest size is"
         opening += f" {where(study, row)}"
     text = f"{opening}: {rough(row.cells['value'])} {row.cells['unit']}"
     if row.cells["baseline"] == row.parameters[study.scale]:
-        return f"{text}. That is the baseline{', and nothing beats it' * (len(points) > series)}."
+        return f"{text}. That is its baseline; a speedup needs a second point."
     return f"{text}, {speedup(study, row)}." if row.cells["speedup"] else f"{text}."
 
 
@@ -119,23 +138,6 @@ def _top_finding(study: StudyPlan, key: tuple[str, ...]) -> list[str]:
     return []
 
 
-def _shape_of_the_curve(study: StudyPlan, points: list[Row]) -> str:
-    fractions = [float(row.cells["karp_flatt"]) for row in points if row.cells["karp_flatt"]]
-    if not fractions or float(points[-1].cells["efficiency"]) >= 0.8:
-        return "Nothing was found that holds it back."
-    advice = (
-        ""
-        if study.has_profiles or study.table
-        else " profile: true would show where the time goes."
-    )
-    if fractions[-1] > 1.5 * fractions[0]:
-        return (
-            f"The Karp-Flatt metric rises from {fractions[0]:.2g} to {fractions[-1]:.2g}, so the "
-            f"cause is overhead that grows with {study.scale}, not serial work.{advice}"
-        )
-    return f"These measurements show no cause.{advice}"
-
-
 def best_settings(study: StudyPlan) -> Iterator[str]:
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in rows_of(study, tables.SETTINGS_TABLE, "settings.csv"):
@@ -146,7 +148,7 @@ def best_settings(study: StudyPlan) -> Iterator[str]:
         )
         others = sweep.label({name: row.parameters[name] for name in swept})
         groups.setdefault((others, row.cells["goal"]), []).append(row)
-    for (others, goal), rows in islice(groups.items(), 6):
+    for (others, goal), rows in groups.items():
         first, *tied = [rows[0], *(row for row in rows[1:] if row.cells["verdict"] == "tie")]
         text = _GOALS[goal] + f" with {others}" * bool(others)
         text += f": {_setting(first)}, {_figures(first, goal)}"
@@ -162,7 +164,10 @@ def best_settings(study: StudyPlan) -> Iterator[str]:
         and goals
         and "bounded_throughput" not in goals
     ):
-        yield f"No setting is known to keep {study.serving.percentile} within the latency bound."
+        column = f"latency_{study.serving.percentile}_s"
+        is_unknown = any(not row.cells[column] for rows in groups.values() for row in rows)
+        why = " Some have too few requests to tell; raise load.duration_s." * is_unknown
+        yield f"No setting is known to keep {study.serving.percentile} within the bound.{why}"
 
 
 def _setting(row: Row) -> str:
@@ -174,7 +179,7 @@ def _setting(row: Row) -> str:
     )
     marks += [
         name.replace("_", " ")
-        for name in ("oversubscribed", "generator_limited")
+        for name in ("oversubscribed", "generator_limited", "overloaded")
         if row.cells[name] == "true"
     ]
     return text + f" ({', '.join(marks)})" * bool(marks)

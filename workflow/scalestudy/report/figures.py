@@ -82,6 +82,7 @@ def _read(study: StudyPlan, host: StudyPlan) -> list[Drawn]:
         band = FORECAST_TABLE.read(study.file("figures/forecast-band.csv"), study.parameters)
         bands = labels.series_of(study, band)
     prefix = host.plot.labels.get(study.name, study.shown(study.name)) if host.overlays else ""
+    prefix += f", {study.scaling}" * any(other.scaling != host.scaling for other in host.overlays)
     return [
         Drawn(
             study,
@@ -137,7 +138,7 @@ def make_figure(study: StudyPlan, series: list[Drawn], name: str, absent: str = 
 
 def _y_label(study: StudyPlan, series: list[Drawn], name: str) -> str:
     if name == "metric":
-        return study.plot.y_label or f"{study.metric.kind.capitalize()} ({study.metric.unit})"
+        return study.metric_label
     if study.scaling == "compare" or any(own.study.scaling != study.scaling for own in series):
         return name.capitalize()
     return f"{name.capitalize()} ({study.scaling} scaling)"

@@ -23,6 +23,9 @@ def series_of(study: StudyPlan, rows: Iterable[Row]) -> Series:
     def place(key: tuple[str, ...]) -> list[int]:
         return sorted(places.get(normal(text), len(places)) for text in key)
 
+    if study.scaling == "compare":
+        for own in series.values():
+            own.sort(key=lambda row: place((row.parameters[study.scale],)))
     return {key: series[key] for key in sorted(series, key=place)}
 
 

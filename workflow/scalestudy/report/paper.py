@@ -59,6 +59,8 @@ def write(study: StudyPlan) -> None:
     texts = {"methods.md": f"{markdown(methods)}\n", "methods.tex": f"{latex(methods)}\n"}
     for name, (table, caption) in shown.items():
         if table.rows:
+            caption *= any(cell.endswith("]") for row in table.rows for cell in row)
+            table = table.without("Karp-Flatt", "Server cores")  # so that it fits a page
             texts |= {
                 f"{name}.md": _as_markdown(table, caption),
                 f"{name}.tex": _as_latex(table, caption),

@@ -1,14 +1,15 @@
 """Where a study's numbers come from: as facts, and as a paragraph for a paper."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable
 
 from scalestudy import __version__
 from scalestudy.report.answer import rows_of
 from scalestudy.study import store, tables
 from scalestudy.study.outline import StudyPlan
+from scalestudy.study.placeholders import as_text
 from scalestudy.study.records import Record, Spec
-from scalestudy.study.tables import Row
 
 _NOT_SOFTWARE = ("pins", "scalestudy", "libc")
 
@@ -102,10 +103,12 @@ class Provenance:
         metric, load = self._study.metric, self._spec and self._spec.load
         text = f"The metric is {metric.kind} in {metric.unit}"
         if load:
-            loop = "Poisson arrivals" if load.rate else "a closed loop of clients"
+            text = "The metric is the median latency from the due times of Poisson arrivals"
+            if not load.rate:
+                text = "The metric is the successful requests a second of a closed loop of clients"
             return (
-                f"{text}, from {loop}, over {load.duration_s:g} s "
-                + f"after {load.warmup_s:g} s of warm-up."
+                f"{text}, over {load.duration_s:g} s after {load.warmup_s:g} s of warm-up. "
+                "A percentile of latency is the mean of the runs' own."
             )
         if self._spec is None:
             return f"{text}."
@@ -127,19 +130,26 @@ class Provenance:
                 f"Each point is the {mean} of {runs} runs. Intervals are 95% Student intervals on "
                 "the logarithm, for a ratio with Welch's degrees of freedom."
             )
-        if baselines := _distinct(point.cells["baseline"] for point in self._points):
-            text += f" Speedup is relative to {study.scale} = {baselines} in the same series"
+        if baselines := _distinct(
+            study.shown(point.cells["baseline"] or "") for point in self._points
+        ):
+            text += f" Speedup is relative to {study.x_label} = {baselines} in the same series"
             text += "." if study.scaling == "compare" else f", under {study.scaling} scaling."
         return text
 
     def _omissions(self) -> str:
-        def is_excluded(run: Row) -> bool:
-            return bool((run.cells["cause"] or "").startswith("excluded:"))
-
-        reasons = _distinct(
-            f"{self._study.scale} = {run.parameters[self._study.scale]} "
-            f"({run.cells['cause'].removeprefix('excluded: ')})"
-            for run in filter(is_excluded, self._runs)
+        study = self._study
+        reasons = "; ".join(
+            ", ".join(
+                f"{study.shown(n)} = {study.shown(as_text(v))}"
+                for n, v in entry.items()
+                if n != "reason"
+            )
+            + f" ({entry['reason']})"
+            for entry in study.exclude
+        )
+        notes = Counter(
+            note for record in self._records for note in record.notes if note != "oversubscribed"
         )
         lost = sum(run.cells["status"] not in ("ok", "skipped") for run in self._runs)
         shared = sum(bool(point.cells["oversubscribed"]) for point in self._points)
@@ -148,5 +158,6 @@ class Provenance:
             lost
             and f"Of {len(self._runs)} runs, {lost} failed or had not ended, and are left out.",
             shared and f"At {shared} of {len(self._points)} points, replicas shared cores or GPUs.",
+            *(f"In {count} of {len(self._records)} runs: {note}." for note, count in notes.items()),
         ]
         return " ".join(filter(None, parts))  # type: ignore[arg-type]

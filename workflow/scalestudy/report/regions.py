@@ -117,8 +117,7 @@ def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
         floor = np.zeros(len(points))
         for index, path in enumerate(dict.fromkeys(row.cells["path"] for row in own)):
             times = [row.cells["mean_time_s"] for row in own if row.cells["path"] == path]
-            # The palette's eighth colour is grey, which is kept for the rest.
-            look = style.bar(index + (index >= 7)) if path else {"color": "0.85", "linewidth": 0.4}
+            look = style.bar(index) if path else {"color": "0.85", "linewidth": 0.4}
             drawn = axes.bar(range(len(points)), times, 0.7, floor, **look)
             if path or max(times) > 1e-9 * floor.max():
                 entries[names.get(path, "All other regions")] = drawn

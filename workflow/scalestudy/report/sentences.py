@@ -57,6 +57,8 @@ def decision(study: StudyPlan, row: Row) -> str:
     if cells["goal"] == "efficient":
         sentence = f"Efficiency stays at {study.forecast.efficiency:.0%} or more up to {at}"
         sentence += " at least" * is_open
+    elif float(cells["speedup"]) < 1.05:
+        sentence = f"More {study.scale} gain next to nothing; it is fastest at {at}"
     else:
         sentence = f"It is still getting faster at {at}" if is_open else f"It is fastest at {at}"
     about = [cells["basis"], f"speedup {rough(cells['speedup'])}"]

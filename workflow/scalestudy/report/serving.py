@@ -24,6 +24,7 @@ _GOALS = {
     "bounded_throughput": ("Requests/s within the bound", "requests_per_s", 1),
 }
 _MOST_MAPS = 12
+_BOX: dict[str, Any] = figures.RING | {"marker": "s"}
 
 
 def draw(study: StudyPlan) -> None:
@@ -78,6 +79,8 @@ def _curves(
         for at, height, row in zip(xs, heights, rows, strict=True):
             if row.cells["oversubscribed"] == "true":
                 axes.plot(at, height, markerfacecolor="white", zorder=3, **look)
+            if row.cells["overloaded"] == "true":
+                axes.plot(at, height, **_BOX)
             if row.cells["generator_limited"] == "true":
                 axes.plot(at, height, **figures.RING)
     drawn = [
@@ -92,6 +95,8 @@ def _key(rows: list[Row]) -> dict[str, Any]:
     key = {}
     if any(row.cells["oversubscribed"] == "true" for row in rows):
         key["Oversubscribed"] = figures.hollow_mark()
+    if any(row.cells["overloaded"] == "true" for row in rows):
+        key["Overloaded"] = Line2D([], [], **_BOX)
     if any(row.cells["generator_limited"] == "true" for row in rows):
         key["The generator was the limit"] = Line2D([], [], **figures.RING)
     return key
@@ -99,7 +104,7 @@ def _key(rows: list[Row]) -> dict[str, Any]:
 
 def _latency(study: StudyPlan, rows: list[Row]) -> Figure:
     known = [p for p in ("p50", "p95", "p99") if any(row.cells[f"latency_{p}_s"] for row in rows)]
-    figure, grid = style.panels(study, len(known), _NOTHING, sharey=True)
+    figure, grid = style.panels(study, len(known), _NOTHING, sharex=True, sharey=True)
     load, entries = _load_name(study), {}
     for axes, percentile in zip(grid, known, strict=True):
         entries = _curves(axes, _by_label(study, rows, load), load, f"latency_{percentile}_s", 1000)
@@ -118,7 +123,7 @@ def _latency(study: StudyPlan, rows: list[Row]) -> Figure:
             entries["Latency bound"] = Line2D([], [], **style.IDEAL_LINE)
         caption = f"Replicas × threads. {figures.about_error_bars(rows, 'latency_p50_s')}"
         if any(not row.cells[f"latency_{known[-1]}_s"] for row in rows):
-            caption += ". A point is missing where its requests were too few"
+            caption += ". A point is missing where too few requests were answered"
         style.legend_below(figure, entries | _key(rows), caption)
     return figure
 
@@ -181,7 +186,9 @@ def _heat_map(axes: Axes, own: list[Row], every: list[Row], goal: str) -> None:
             va="center",
             color="white" if merits[y, x] > 0.6 else "0.1",
             fontsize=8 if len(threads) < 5 else 5.5,
-            fontweight="bold" if row.cells["verdict"] in ("best", "tie") else "normal",
+            fontweight="bold"
+            if row.cells["verdict"] == "tie" or row.cells["rank"] == "1"
+            else "normal",
         )
     shades = seaborn.color_palette("Blues", as_cmap=True)
     axes.pcolormesh(merits, cmap=shades, vmin=0, vmax=1.1, edgecolors="white", linewidth=1)
@@ -189,6 +196,10 @@ def _heat_map(axes: Axes, own: list[Row], every: list[Row], goal: str) -> None:
     axes.set_yticks(np.arange(len(replicas)) + 0.5, list(map(str, replicas)))
     axes.set(xlabel="Threads a replica", ylabel="Replicas")
     axes.grid(visible=False)
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
 def _roofline(study: StudyPlan, points: list[Row]) -> Figure:
@@ -209,10 +220,10 @@ def _roofline(study: StudyPlan, points: list[Row]) -> Figure:
         for index, (label, same) in enumerate(_by_label(study, rows, *LOAD_NAMES).items()):
             best = max(same, key=lambda row: float(row.cells["flops"])).cells
             look: dict[str, Any] = style.curve(index) | {"linestyle": "none", "zorder": 3}
-            entries[f"{label} ({float(best['throughput_share']):.0%} of its roof)"] = axes.plot(
-                float(best["intensity"]), float(best["flops"]) / 1e9, **look
-            )[0]
-        for cores, (flops, bandwidth) in sorted(roofs.items()):
+            entries[f"{label} ({_percent(float(best['throughput_share']))} of its roof)"] = (
+                axes.plot(float(best["intensity"]), float(best["flops"]) / 1e9, **look)[0]
+            )
+        for index, (cores, (flops, bandwidth)) in enumerate(sorted(roofs.items())):
             axes.plot(
                 [ends[0], flops / bandwidth, ends[1]],
                 [ends[0] * bandwidth, flops, flops],
@@ -223,7 +234,7 @@ def _roofline(study: StudyPlan, points: list[Row]) -> Figure:
             axes.annotate(
                 name,
                 (ends[1], flops),
-                (-2, 1.5),
+                (-2 - 38 * (index % 2), 1.5),
                 textcoords="offset points",
                 ha="right",
                 fontsize=6.5,

@@ -19,6 +19,7 @@ from scalestudy.study.outline import StudyPlan
 # Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
 COLUMN_INCHES = {1: 3.3, 2: 7.0}
 IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
+_MOST_DISTINCT_FIRST = (0, 1, 2, 3, 4, 9, 5, 8, 6, 7)  # of the palette; grey is last
 _MARKERS = "os^DvP<X>*dp"
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "++", "oo", "||||", "**", "//", "\\\\")
 MOST_SERIES = 20  # as many as have a look of their own
@@ -53,7 +54,7 @@ def paper_style() -> Iterator[None]:
 
 def colour(index: int) -> Any:
     palette = seaborn.color_palette("colorblind")
-    return palette[index % len(palette)]
+    return palette[_MOST_DISTINCT_FIRST[index % len(palette)]]
 
 
 def curve(index: int) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The result tables as a reader wants them: rounded, with headings, for the report and a paper."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from scalestudy.report import labels
@@ -21,6 +23,13 @@ class TextTable:
     rows: list[list[str]]
     is_number: list[bool]
 
+    def without(self, *headings: str) -> "TextTable":
+        kept = [heading not in headings for heading in self.headings]
+        rows = [list(compress(row, kept)) for row in self.rows]
+        return TextTable(
+            list(compress(self.headings, kept)), rows, list(compress(self.is_number, kept))
+        )
+
 
 def text(column: str) -> Column:
     return lambda row: row.cells[column] or ""
@@ -30,10 +39,17 @@ def _number(column: str, show: Callable[[float], str]) -> Column:
     return lambda row: "" if row.cells[column] is None else show(float(row.cells[column]))
 
 
-def _ranged(column: str, show: Callable[[float], str]) -> Column:
+def _ranged(column: str, digits: int) -> Column:
+    """The ends have as many decimals as the value."""
+
     def cell(row: Row) -> str:
-        middle, low, high = (_number(name, show)(row) for name in with_interval(column))
-        return f"{middle} [{low}, {high}]" if low and low != high else middle
+        numbers = [float(row.cells[name]) for name in with_interval(column) if row.cells[name]]
+        if not numbers:
+            return ""
+        decimals = digits - 1 - math.floor(math.log10(numbers[0]))
+        form = f",.{max(decimals, 0)}f" if -9 < decimals < 9 else f".{digits - 1}e"
+        middle, *ends = (format(round(n, decimals) or n, form) for n in numbers)
+        return f"{middle} [{', '.join(ends)}]" if len(set(numbers)) > 1 else middle
 
     return cell
 
@@ -73,15 +89,11 @@ def make(
     )
 
 
-def _metric_heading(study: StudyPlan) -> str:
-    return study.plot.y_label or f"{study.metric.kind.capitalize()} ({study.metric.unit})"
-
-
 def scaling(study: StudyPlan) -> TextTable:
     columns = {
         "Runs": text("repetitions"),
-        _metric_heading(study): _ranged("value", labels.number),
-        "Speedup": _ranged("speedup", _two_places),
+        study.metric_label: _ranged("value", 4),
+        "Speedup": _ranged("speedup", 3),
         "Efficiency": _number("efficiency", _share),
         "Karp-Flatt": _number("karp_flatt", lambda fraction: f"{fraction:.3f}"),
         "Note": lambda row: ", ".join(n for n in ("suspect", "oversubscribed") if row.cells[n]),
@@ -91,8 +103,8 @@ def scaling(study: StudyPlan) -> TextTable:
 
 def forecast(study: StudyPlan, *, with_notes: bool = False) -> TextTable:
     columns = {
-        _metric_heading(study): _ranged("value", rough),
-        "Speedup": _ranged("speedup", rough),
+        study.metric_label: _ranged("value", 3),
+        "Speedup": _ranged("speedup", 3),
         "Efficiency": _number("efficiency", _share),
     } | ({"Notes": text("notes")} if with_notes else {})
     return make(study, rows_of(study, tables.FORECAST_TABLE, "forecast.csv"), columns)
@@ -111,7 +123,7 @@ def laws(study: StudyPlan) -> TextTable:
 def serving(study: StudyPlan) -> TextTable:
     marks = ("oversubscribed", "generator_limited", "overloaded")
     columns = {
-        "Requests/s": _ranged("requests_per_s", rough),
+        "Requests/s": _ranged("requests_per_s", 3),
         **{f"p{p} (ms)": _number(f"latency_p{p}_s", _milliseconds) for p in (50, 95, 99)},
         "Errors": text("errors"),
         "Server cores": _number("server_cores", _two_places),

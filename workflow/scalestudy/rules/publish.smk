@@ -24,6 +24,7 @@ rule pack:
     input:
         workfiles.INDEX,
         str(store.REPORT),
+        workfiles.set_up_files(),
     output:
         str(store.PACK),
     log:

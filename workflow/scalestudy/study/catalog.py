@@ -59,6 +59,7 @@ class ServeParameters(BaseModel):
 
 
 SERVED = Metric(kind="throughput", unit="requests/s")
+WAITED = Metric(kind="time", unit="s")  # the median latency
 
 
 @dataclass(frozen=True)

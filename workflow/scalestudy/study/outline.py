@@ -140,6 +140,15 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
         return self.plot.labels.get(text, text)
 
     @property
+    def metric_label(self) -> str:
+        name = (
+            "Median latency"
+            if self.serving and self.metric.kind == "time"
+            else self.metric.kind.capitalize()
+        )
+        return self.plot.y_label or f"{name} ({self.metric.unit})"
+
+    @property
     def x_label(self) -> str:
         return self.plot.x_label or self.shown(self.scale)
 

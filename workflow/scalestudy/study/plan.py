@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scalestudy import __version__
 from scalestudy.study import commands, digests, identity, sweep
 from scalestudy.study.built_in import BuiltIn
-from scalestudy.study.catalog import SCRIPTS, SERVED, WORKLOADS
+from scalestudy.study.catalog import SCRIPTS, SERVED, WAITED, WORKLOADS
 from scalestudy.study.config import Config, Study
 from scalestudy.study.environments import Environment, environment_for
 from scalestudy.study.errors import InputError, suggest
@@ -144,10 +144,10 @@ def _study_plan(name: str, study: Study) -> StudyPlan:
 
 
 def _metric(study: Study) -> Metric:
+    if study.load:  # an open loop's throughput is only the rate that it was given
+        return WAITED if "rate" in sweep.parameter_names(study) else SERVED
     if study.workload:
         return WORKLOADS[study.workload].metric
-    if study.load:
-        return SERVED
     if study.metric is None:
         return Metric()
     return Metric(**study.metric.model_dump(exclude={"column"}, exclude_none=True))

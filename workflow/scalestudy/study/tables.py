@@ -198,7 +198,7 @@ ROOFLINE_TABLE = Table(
     ("ideal_s", "latency_share", "throughput_share", "bound", "flops", "intensity"),
     (
         *("operations", "bytes", "cores", "peak_flops", "bandwidth_bytes_per_s"),
-        *("replica_peak_flops", "replica_bandwidth_bytes_per_s"),
+        *("replica_peak_flops", "replica_bandwidth_bytes_per_s", "notes"),
     ),
 )
 FINDINGS_TABLE = Table(("kind", "message"), ("rank", "cost", "points"))

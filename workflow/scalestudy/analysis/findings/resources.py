@@ -7,7 +7,7 @@ from scalestudy.analysis.findings.evidence import Finding, Point
 from scalestudy.analysis.usage.sampled import working_affinities
 from scalestudy.study import reports
 from scalestudy.study.quantities import show_bytes
-from scalestudy.study.records import Record
+from scalestudy.study.records import OVERLOADED, Record
 
 _LEAST_WINDOW_S = 1  # below that, start-up decides
 _IDLE_CORES, _IDLE_GPU = 0.6, 0.3
@@ -126,6 +126,19 @@ def idle_resources(point: Point) -> Finding | None:
             f"was {used:.0%}",
             "Check that the program is told its thread count, or ask for fewer cores",
         )
+    return None
+
+
+def overloaded(point: Point) -> Finding | None:
+    runs = [record.served for record in point.records if record.served]
+    asked, failed = sum(run.requests for run in runs), sum(sum(run.faults.values()) for run in runs)
+    if any(OVERLOADED in record.notes for record in point.records):
+        share = sum(run.requests_per_s * run.seconds for run in runs) / asked
+        evidence = f"the server answered only {share:.0%} of the offered rate, so its queue grew"
+        return Finding(max(1 - share, 0), evidence, "Give it more replicas, or a lower rate")
+    if failed > 0.001 * asked:
+        evidence = f"{failed} of {asked} requests failed"
+        return Finding(failed / asked, evidence, "See the server's log in the run's folder")
     return None
 
 

@@ -17,6 +17,8 @@ _KINDS = (
     time_spent.communication,
     time_spent.input_bound,
     time_spent.serial_fraction,
+    time_spent.overhead,
+    resources.overloaded,
     resources.memory_overrequest,
     trust.precision_not_applied,
     trust.noisy,

@@ -73,29 +73,68 @@ def input_bound(point: Point) -> Finding | None:
     )
 
 
-def serial_fraction(point: Point) -> Finding | None:
-    """A Karp-Flatt metric that stays level. One that rises is overhead, which a profile names."""
+def _unexplained(point: Point) -> list[float]:
+    """The Karp-Flatt metric of a series that ends inefficient, if nothing else says why."""
     fractions = [
         own for p in point.series if (own := p.typical("scaling", "karp_flatt")) is not None
     ]
-    efficiency = point.typical("scaling", "efficiency")
-    if not (point.is_last and fractions and efficiency) or efficiency >= _SCALES_WELL:
+    efficiency, at_best = (
+        point.typical("scaling", name) for name in ("efficiency", "efficiency_high")
+    )
+    if not (point.is_last and efficiency) or efficiency >= _SCALES_WELL or (at_best or 0) >= 1:
+        return []
+    others = (resources.cpu_binding, resources.overloaded, imbalance, communication, input_bound)
+    is_explained = resources.waits_for_cores(point) > 0.25 or any(kind(point) for kind in others)
+    return [] if is_explained or point.texts("scaling", "suspect") else fractions
+
+
+def _is_serial(fractions: list[float]) -> bool:
+    """Serial work gives a metric that does not rise, and is at most 1."""
+    usual = statistics.median(fractions[: (len(fractions) + 1) // 2])
+    return fractions[-1] <= min(1.5 * usual, 1.05)
+
+
+def _listed(fractions: list[float]) -> str:
+    return f"the Karp-Flatt metric runs {', '.join(f'{own:.2g}' for own in fractions[-5:])}"
+
+
+def _where_to_look(study: StudyPlan) -> str:
+    return (
+        "regions.csv"
+        if study.has_profiles
+        else "a profiler"
+        if study.serving or study.table
+        else "profile: true"
+    )
+
+
+def serial_fraction(point: Point) -> Finding | None:
+    if not (fractions := _unexplained(point)) or not _is_serial(fractions):
         return None
-    last, usual = fractions[-1], statistics.median(fractions[: (len(fractions) + 1) // 2])
-    is_in_doubt = (point.typical("scaling", "efficiency_high") or 0) >= 1
-    if not (0.6 * usual <= last <= 1.5 * usual and last < 0.9) or is_in_doubt:
-        return None
-    others = (resources.cpu_binding, imbalance, communication, input_bound)
-    if resources.waits_for_cores(point) > 0.25 or any(kind(point) for kind in others):
-        return None
-    basis = "from two points, which overhead would explain too"
-    if len(fractions) > 1:
-        basis = f"the Karp-Flatt metric stays within {min(fractions):.2g} to {max(fractions):.2g}"
+    efficiency, last = point.typical("scaling", "efficiency") or 0, min(fractions[-1], 1)
+    baseline = max(point.typical("scaling", "baseline") or 1, 1)
+    on_one = last / (baseline - last * (baseline - 1))  # the metric is relative to the baseline
+    basis = (
+        _listed(fractions) if len(fractions) > 1 else "two points cannot tell that from overhead"
+    )
+    advice = f"Find the serial part with {_where_to_look(point.study)}, or enlarge the problem"
     return Finding(
         1 - efficiency,
-        f"efficiency is {efficiency:.0%}, as if {last:.0%} of the work were serial "
-        f"({basis}); that caps speedup at {1 / last:.3g}",
-        "Find the part that does not shrink with profile: true, or solve a larger problem",
+        f"efficiency is {efficiency:.0%}, as if {on_one:.0%} of the work were serial ({basis}); "
+        f"that caps speedup at {1 / last:.3g}",
+        "Check that the program uses what it is given" if last > 0.9 else advice,
+    )
+
+
+def overhead(point: Point) -> Finding | None:
+    if not (fractions := _unexplained(point)) or _is_serial(fractions):
+        return None
+    efficiency = point.typical("scaling", "efficiency") or 0
+    return Finding(
+        1 - efficiency,
+        f"efficiency is {efficiency:.0%}, and {_listed(fractions)}, which serial work alone "
+        "does not explain",
+        f"Look for communication, contention or waiting with {_where_to_look(point.study)}",
     )
 
 

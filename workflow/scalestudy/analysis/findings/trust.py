@@ -7,6 +7,7 @@ import statistics
 from scipy.special import stdtrit
 
 from scalestudy.analysis.findings.evidence import Finding, Point
+from scalestudy.analysis.findings.resources import overloaded
 from scalestudy.study.catalog import WORKLOADS
 
 _NOISY = 0.05  # a coefficient of variation, and the half-width to aim for
@@ -24,7 +25,7 @@ def noisy(point: Point) -> Finding | None:
     # A generator without a core of its own is load that we brought.
     is_ours = any(record.served and record.served.shared_cores for record in point.records)
     is_shared, suspect = (taken or 0) > _SHARED and not is_ours, point.texts("scaling", "suspect")
-    if spread <= _NOISY and not is_shared and not suspect:
+    if (overloaded(point) and suspect) or (spread <= _NOISY and not is_shared and not suspect):
         return None
     evidence, advice = (
         [f"it is {text}" for text in suspect],
@@ -93,7 +94,8 @@ def precision_not_applied(point: Point) -> Finding | None:
         return Finding(
             min(skipped / steps, 1), evidence, "Start from a lower loss scale, or use bf16"
         )
-    return Finding(None, odd, padding) if odd else None
+    gains = point.study.scale == "precision" and (point.typical("scaling", "speedup") or 0) >= 1.5
+    return Finding(None, odd, padding) if odd and not gains and (share or 0) < 0.3 else None
 
 
 def _odd_dimensions(point: Point) -> str:
@@ -105,4 +107,8 @@ def _odd_dimensions(point: Point) -> str:
         for n, text in sizes.items()
         if _A_DIMENSION.fullmatch(n) and text.isdecimal() and int(text) % 8
     ]
-    return f"Tensor Cores work best on multiples of 8, and it has {', '.join(odd)}" if odd else ""
+    return (
+        f"a GPU's Tensor Cores work best on multiples of 8, and it has {', '.join(odd)}"
+        if odd
+        else ""
+    )

@@ -23,7 +23,9 @@ def choices(study: StudyPlan, points: list[Point]) -> Iterator[Choice]:
         is_swept = bool(set(LOAD_NAMES) & {*study.series, study.scale})
         lightest = [own[0] for own in settings if own[0].load == min(loads) or not is_swept]
         heaviest = [own[-1] for own in settings if own[-1].load == max(loads) or not is_swept]
-        yield from _ranked("latency", lightest, "latency_p50_s")
+        yield from _ranked(
+            "latency", [p for p in lightest if not p.has(OVERLOADED)], "latency_p50_s"
+        )
         yield from _ranked("throughput", heaviest, "requests_per_s")
         if study.serving and study.serving.latency_bound_s:
             within = (

@@ -4,21 +4,35 @@ Williams, Waterman and Patterson, CACM 52(4), 2009. A multiply-add is two operat
 """
 
 import statistics
+from collections import defaultdict
 from typing import Any
 
 from scalestudy.analysis.serving.points import Point
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.placeholders import fill
+from scalestudy.study.records import Peaks, Record
 
 
-def roofline(study: StudyPlan, point: Point) -> dict[str, Any]:
+def _cpu_of(record: Record) -> str | None:
+    return record.ranks[0].cpu_model if record.ranks else None
+
+
+def peaks_by_cpu(points: list[Point]) -> dict[str | None, set[Peaks]]:
+    peaks = defaultdict(set)
+    for record in (record for point in points for record in point.records):
+        peaks[_cpu_of(record)].update(record.peaks)
+    return peaks
+
+
+def roofline(study: StudyPlan, point: Point, peaks: dict[str | None, set[Peaks]]) -> dict[str, Any]:
     operations, moved = (_amount(study, point, name) for name in ("operations", "bytes"))
     shape, cells = point.spec.shape, dict[str, Any]()
     cores = {"replica_": min(shape.threads, shape.cores_per_node), "": shape.cores_per_node}
     roofs = {}
     for whose, count in cores.items():
-        # The highest of the point's runs: a peak is an upper bound, and noise only lowers it.
-        found = [peak for record in point.records for peak in record.peaks if peak.cores == count]
+        # The highest that the study has seen: a peak is an upper bound, and noise only lowers it.
+        found = [peak for peak in peaks[_cpu_of(point.records[0])] if peak.cores <= count]
+        found *= any(peak.cores == count for peak in found)
         flops = max((peak.flops for peak in found), default=None)
         bandwidth = max(filter(None, (peak.bytes_per_s for peak in found)), default=None)
         cells |= {f"{whose}peak_flops": flops, f"{whose}bandwidth_bytes_per_s": bandwidth}
@@ -35,6 +49,8 @@ def roofline(study: StudyPlan, point: Point) -> dict[str, Any]:
         "flops": flops,
         "throughput_share": flops / roofs[""],
     }
+    if flops > cells["peak_flops"]:
+        cells["notes"] = "beats the arithmetic peak: a disturbed probe, or F is not fp32"
     if latencies := point.values("latency_p50_s"):
         cells["latency_share"] = cells["ideal_s"] / statistics.fmean(latencies)
     return cells

@@ -1,19 +1,23 @@
 """The three tables of a serving study."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from scalestudy.analysis import intervals
 from scalestudy.analysis.serving.choices import choices
 from scalestudy.analysis.serving.points import Point, grouped, read_points
-from scalestudy.analysis.serving.roofline import roofline
+from scalestudy.analysis.serving.roofline import peaks_by_cpu, roofline
 from scalestudy.study.outline import StudyPlan
+from scalestudy.study.records import OVERLOADED
 from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
 
 
 def write(study: StudyPlan) -> None:
     points = read_points(study)
+    peaks = peaks_by_cpu(points)
     cells = {id(point): point.cells() for point in points}
-    for group in grouped(study, points, "threads"):
+    for group in _differing_in_threads(study, points):
         baseline = min(group, key=lambda point: point.spec.shape.threads)
         for point in group if len(group) > 1 else []:
             cells[id(point)] |= _speedup(point, baseline)
@@ -24,16 +28,29 @@ def write(study: StudyPlan) -> None:
             SETTINGS_TABLE,
             [Row(p.parameters, cells[id(p)] | own) for p, own in choices(study, points)],
         ),
-        ("roofline.csv", ROOFLINE_TABLE, [Row(p.parameters, roofline(study, p)) for p in points]),
+        (
+            "roofline.csv",
+            ROOFLINE_TABLE,
+            [Row(p.parameters, roofline(study, p, peaks)) for p in points],
+        ),
     ):
         table.write(study.file(name), study.parameters, rows)
+
+
+def _differing_in_threads(study: StudyPlan, points: list[Point]) -> Iterator[list[Point]]:
+    """Replicas or a load that are derived from the threads differ too."""
+    for group in grouped(study, points, "threads"):
+        alike = defaultdict(list)
+        for point in group:
+            alike[point.spec.shape.replicas, point.load].append(point)
+        yield from alike.values()
 
 
 def _speedup(point: Point, baseline: Point) -> dict[str, Any]:
     """An open loop's throughput is the rate that it was given, so there it is of latency."""
     assert point.spec.load
     name = "latency_p50_s" if point.spec.load.rate else "requests_per_s"
-    if not (point.values(name) and baseline.values(name)):
+    if not all(own.values(name) and not own.has(OVERLOADED) for own in (point, baseline)):
         return {}
     speedup = intervals.ratio_of_means(baseline.costs(name), point.costs(name))
     if point is baseline:

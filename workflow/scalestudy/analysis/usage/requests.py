@@ -85,8 +85,10 @@ def _measured(rows: list[Row]) -> Need | None:
         1 if spec.launch == "once" else spec.shape.replicas_per_node,
         largest("peak_node_memory_bytes"),
         max(largest("wall_time_s"), largest("slurm_elapsed_s") - _JOB_S),  # with `setup`
-        # Threads that had to wait for a core would have kept one busy.
-        max(largest("busy_cores"), largest("runnable_threads") / spec.rank_count),
+        # Threads that had to wait for a core would have kept one busy. A server may well idle.
+        None
+        if spec.load
+        else max(largest("busy_cores"), largest("runnable_threads") / spec.rank_count),
     )
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import collections
+import time
 from typing import Any
 
 import httptools
 
+_KEEP_ALIVE_S = 0.5  # no server closes a connection for having been idle less long
 _MOST_CONNECTIONS = 1000  # further requests wait for one, and the wait counts as latency
 
 
@@ -19,7 +21,7 @@ def encode(method: str, path: str, port: int, headers: dict[str, str], body: byt
 
 class _Connection(asyncio.Protocol):
     def __init__(self) -> None:
-        self.is_reusable = True
+        self.is_reusable, self.idle_since = True, 0.0
         self.has_heard = False
         self._parser = httptools.HttpResponseParser(self)
         self._answer: asyncio.Future[int] | None = None
@@ -88,10 +90,11 @@ class Client:
     async def _status_of(self, request: bytes) -> int:
         while self._idle:
             if (connection := self._idle.pop()).is_reusable:
+                was_idle = time.monotonic() - connection.idle_since > _KEEP_ALIVE_S
                 try:
                     return await self._exchange(connection, request)
                 except ConnectionError:
-                    if connection.has_heard:
+                    if connection.has_heard or not was_idle:
                         raise
                     break  # the server closed it, being idle, just as we used it: RFC 9112, 9.3.1
         loop = asyncio.get_running_loop()
@@ -105,6 +108,7 @@ class Client:
             connection.transport.abort()
             raise
         if connection.is_reusable:
+            connection.idle_since = time.monotonic()
             self._idle.append(connection)
         else:
             connection.transport.close()

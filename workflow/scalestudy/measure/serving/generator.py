@@ -42,12 +42,19 @@ class _Trial:
         self.due_s, self.latencies_s, self.lags_s = array("d"), array("d"), array("d")
         self.faults: Counter[str] = Counter()
         self.last_fault: str | None = None
-        self.answered = 0.0  # in the timed window
+        self._answered = 0.0  # in the timed window of a closed loop
+        self._answered_at_s, self._least_latency_s = array("d"), math.inf
         self._unanswered = self._failures_in_a_row = 0
 
     @property
     def is_hopeless(self) -> bool:
         return self._failures_in_a_row >= _GIVE_UP_AFTER and self._load.max_errors < 0.5
+
+    @property
+    def answered(self) -> float:
+        """An open loop's answers follow its arrivals by the service time; so does the window."""
+        shifted = (at_s - self._least_latency_s for at_s in self._answered_at_s)
+        return self._answered + sum(self.start_s <= at_s < self.end_s for at_s in shifted)
 
     async def _ask(self, due_s: float) -> None:
         is_timed = self.start_s <= due_s < self.end_s
@@ -62,10 +69,11 @@ class _Trial:
             self.last_fault = fault
             self.faults[fault] += is_timed
         elif self._load.rate:
-            self.answered += self.start_s <= now_s < self.end_s
+            self._answered_at_s.append(now_s)
+            self._least_latency_s = min(self._least_latency_s, now_s - due_s)
         else:  # by its share in the window, or a slow service would be out by a request a client
             inside_s = min(now_s, self.end_s) - max(due_s, self.start_s)
-            self.answered += max(inside_s, 0) / (now_s - due_s)
+            self._answered += max(inside_s, 0) / (now_s - due_s)
         if is_timed:
             self.due_s.append(due_s - self.start_s)
             self.latencies_s.append(math.inf if fault else now_s - due_s)
@@ -104,7 +112,10 @@ async def _until_ready(load: Load, port: int) -> None:
             return
         last = last if fault == "timed out" else fault
         await asyncio.sleep(0.1)
-    sys.exit(f"the server was not ready within {load.start_limit_s:g} s; GET {load.ready}: {last}")
+    hint = "; it must listen at {port}" * (last == "connection refused")
+    sys.exit(
+        f"the server was not ready within {load.start_limit_s:g} s; GET {load.ready}: {last}{hint}"
+    )
 
 
 async def _generate(spec: Spec, run: store.RunFolder, port: int, body: bytes) -> Served:

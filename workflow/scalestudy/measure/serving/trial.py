@@ -86,6 +86,8 @@ def fault_of(served: Served, spec: Spec) -> str | None:
         return f"{errors} of {served.requests} requests failed: {kinds}"
     if not served.requests_per_s:
         return "no request was answered in the timed window; raise load.duration_s"
+    if spec.load.rate and served.latency_p50_s is None:
+        return "too few requests were answered for a median latency; raise load.duration_s"
     return None
 
 

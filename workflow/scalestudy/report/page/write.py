@@ -29,6 +29,11 @@ _FIGURES = {
     "profiles": ("regions", "breakdown", "models"),
     "usage": ("usage", "timeline", "requested"),
 }
+_NEEDS = {
+    "threads": (tables.SERVING_TABLE, "serving.csv", "speedup"),
+    "roofline": (tables.ROOFLINE_TABLE, "roofline.csv", "flops"),
+    "breakdown": (tables.BREAKDOWN_TABLE, "breakdown.csv", "load_balance"),
+}
 
 
 def write_report(studies: list[StudyPlan]) -> None:
@@ -88,5 +93,13 @@ def _section(study: StudyPlan, tree_bytes: int) -> dict[str, Any]:
 
 def _figures(study: StudyPlan, names: tuple[str, ...]) -> dict[str, str]:
     """As images, so that nothing in them can reach the page."""
+    names = tuple(name for name in names if _shows_something(study, name))
     paths = {name: study.figure(name, "svg") for name in names if study.has(f"figures/{name}.svg")}
     return {name: base64.b64encode(path.read_bytes()).decode() for name, path in paths.items()}
+
+
+def _shows_something(study: StudyPlan, name: str) -> bool:
+    if name not in _NEEDS:
+        return True
+    table, file, column = _NEEDS[name]
+    return any(row.cells[column] for row in answer.rows_of(study, table, file))
