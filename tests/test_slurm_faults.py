@@ -44,7 +44,8 @@ def hanging_job(folder):
 def requeue(folder, job_id):
     ask(folder, "scontrol", "requeue", job_id)
     wait_for(lambda: ask(folder, "squeue", "-ho", "%T", "-j", job_id) == "PENDING")
-    ask(folder, "scontrol", "update", f"job={job_id}", "StartTime=now")  # or it waits two minutes
+    # Slurm would wait two minutes; within the same second, the node refuses the job.
+    ask(folder, "scontrol", "update", f"job={job_id}", "StartTime=now+3")
 
 
 def test_a_requeue_before_and_after_the_record(folder):

@@ -15,7 +15,16 @@ from typing import Any
 from scalestudy.driver.scaffold import write_study_folder
 
 RUNS_CSV = "results/studies/s/runs.csv"
-_SNAKEMAKE = [str(Path(sys.executable).parent / "snakemake"), "--cores", "all"]
+BARE_SNAKEFILE = """
+rule all:
+    input: expand("{n}.done", n=range(%d))
+rule job:
+    output: touch("{n}.done")
+    threads: workflow.cores
+    shell: "true"
+"""
+BIN = Path(sys.executable).parent
+_SNAKEMAKE = [str(BIN / "snakemake"), "--cores", "all"]
 
 
 @contextmanager

@@ -6,17 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from folders import RUNS_CSV, measure, noise, seconds_for, study_folder
+from folders import BARE_SNAKEFILE, RUNS_CSV, measure, noise, seconds_for, study_folder
 from scalestudy.measure import hardware
 
-BARE_SNAKEFILE = """
-rule all:
-    input: expand("{n}.done", n=range(%d))
-rule job:
-    output: touch("{n}.done")
-    threads: workflow.cores
-    shell: "true"
-"""
 TIMED_COMMANDS = ["sleep 0.05", "sleep 1", "head -c 200M /dev/zero | sha256sum"]
 
 

@@ -24,7 +24,10 @@ def noisy(point: Point) -> Finding | None:
     taken, beside = (point.typical("usage", f"other_load_{name}") for name in ("share", "cores"))
     # A generator without a core of its own is load that we brought.
     is_ours = any(record.served and record.served.shared_cores for record in point.records)
-    is_shared, suspect = (taken or 0) > _SHARED and not is_ours, point.texts("scaling", "suspect")
+    cores, runnable = (point.typical("usage", name) or 0 for name in ("cores", "runnable_threads"))
+    wants_them = runnable > cores / 2  # others cannot disturb a program that mostly waits
+    is_shared = (taken or 0) > _SHARED and wants_them and not is_ours
+    suspect = point.texts("scaling", "suspect")
     if (overloaded(point) and suspect) or (spread <= _NOISY and not is_shared and not suspect):
         return None
     evidence, advice = (

@@ -1,0 +1,75 @@
+"""The public names. `python tests/interface.py` adds the present ones to the fixture."""
+
+import dataclasses
+import inspect
+import json
+import sys
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import typer
+
+import scalestudy
+from scalestudy import cli, notebook
+from scalestudy.driver import stages
+from scalestudy.readers import nvidia_smi, sacct
+from scalestudy.study import config, records, tables
+from scalestudy.study.catalog import WORKLOADS
+
+FIXTURE = Path(__file__).parent / "fixtures/interface.json"
+_FIGURE_DATA = ("POINT_USAGE_TABLE", "TIMELINE_TABLE")
+
+
+def _arguments(function):
+    return list(inspect.signature(function).parameters)
+
+
+def _python(module, names):
+    for name in names:
+        thing = getattr(module, name)
+        yield f"{module.__name__}.{name}", _arguments(thing) if callable(thing) else []
+        for member, value in vars(thing).items() if inspect.isclass(thing) else ():
+            if not member.startswith("_"):
+                yield (
+                    f"{module.__name__}.{name}.{member}",
+                    _arguments(value) if inspect.isfunction(value) else [],
+                )
+
+
+def present():
+    sys.path.append(str(Path(scalestudy.__file__).parent / "meter"))
+    import scalestudy_meter
+
+    names = {
+        f"config {own.__name__}": list(own.model_fields) for own in config.Section.__subclasses__()
+    }
+    names["config Cluster"] = list(config.Cluster.model_fields)
+    names |= {
+        f"workload {name}": list(own.parameters.model_fields) for name, own in WORKLOADS.items()
+    }
+    for name, command in typer.main.get_command(cli.app).commands.items():
+        names[f"command {name}"] = [
+            own for p in command.params for own in p.opts if own.startswith("-")
+        ]
+    for name, own in vars(tables).items():
+        if isinstance(own, tables.Table) and name not in _FIGURE_DATA:
+            names[f"table {name.removesuffix('_TABLE').lower()}"] = [*own.columns, *own.extras]
+    for name, own in vars(records).items():
+        if inspect.isclass(own) and issubclass(own, msgspec.Struct) and own is not msgspec.Struct:
+            names[f"record {name}"] = list(own.__struct_fields__)
+    for own in (sacct.Job, nvidia_smi.Gpu):
+        names[f"json {own.__name__}"] = [field.name for field in dataclasses.fields(own)]
+    names["files"] = sorted({name for stage in stages.STAGES for name in stage.outputs})
+    names["statuses"] = [status for own in get_args(records.Status) for status in get_args(own)]
+    names |= _python(scalestudy, scalestudy.__all__)
+    names |= _python(notebook, notebook.__all__)
+    return names | dict(_python(scalestudy_meter, ["Meter", "record", "skip"]))
+
+
+if __name__ == "__main__":
+    pinned = json.loads(FIXTURE.read_text()) if FIXTURE.exists() else {}
+    for part, names in present().items():
+        pinned[part] = list(dict.fromkeys(pinned.get(part, []) + names))
+    lines = (f"{json.dumps(part)}: {json.dumps(names)}" for part, names in sorted(pinned.items()))
+    FIXTURE.write_text("{\n" + ",\n".join(lines) + "\n}\n")

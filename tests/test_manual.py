@@ -1,0 +1,80 @@
+"""The manual's commands, configs and links."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from helpers import BIN, ROOT, event, study, write_trace
+from scalestudy.study.loading import load_config
+
+PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.workflow
+def test_the_first_study(tmp_path, monkeypatch, two_cores):
+    monkeypatch.setenv("PATH", str(BIN), prepend=":")
+    page = ROOT / "docs/first-study.md"
+    (config,), (init, *rest) = blocks(page, "yaml"), blocks(page, "sh")
+    script = "".join([init, f"echo {shlex.quote(config)} >config/config.yaml\n", *rest])
+    printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, text=True)
+    assert "#SBATCH --mem=" in printed
+    for path in re.findall(r"`(results/\S+)`", page.read_text()):
+        assert (tmp_path / "my-study" / path).stat().st_size
+
+
+def commands():
+    """Those for a cluster, a pack or an installation run in the tests of those."""
+    for page in (page for page in PAGES if page.stem != "first-study"):
+        for line in "".join(blocks(page, "sh")).splitlines():
+            words = shlex.split(line, comments=True)
+            if words[:1] == ["scripts/run"]:
+                words[:1] = ["snakemake", "--cores", "all"]
+            if words[:1] in (["scalestudy"], ["snakemake"]) and not {"slurm", "1234567"} & set(
+                words
+            ):
+                yield words + ["--dry-run"] * (words[0] == "snakemake")
+
+
+@pytest.mark.workflow
+def test_the_other_commands(folder):
+    Path("saved.txt").write_text("JobID|State\n1|COMPLETED\n")
+    Path("log.csv").write_text(
+        "timestamp, utilization.gpu [%], memory.used [MiB]\nnow, 1 %, 2 MiB\n"
+    )
+    found = list(map(list, dict.fromkeys(map(tuple, commands()))))
+    assert len(found) >= 8
+    for words in found:
+        if words[1] == "profile":
+            words[2] = str(write_trace("trace.json.gz", [event("aten::mm", 1, 2)]))
+        folder.run(*words)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "yaml")], ids=lambda page: page.name
+)
+def test_the_configs(folder, page):
+    for block in map(YAML(typ="safe").load, blocks(page, "yaml")):
+        if "studies" not in block and "cluster" not in block:  # some keys of a study
+            block = {"studies": {"s": study() | block}}
+        folder.configure(block, **block.get("studies", {"s": study()}))
+        assert load_config().studies
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+        ]
