@@ -24,6 +24,9 @@ def running_cluster(**knobs):
     require(not missing, f"Slurm is not installed: {missing} missing; see scripts/test-cluster")
     script = ROOT / "scripts/test-cluster"
     with tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp") as state:
+        # Without root there is no network namespace, so clusters side by side need their own ports.
+        worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+        knobs["PORT"] = str(16817 + 100 * worker + 10 * bool(knobs))
         subprocess.run([script, "start", state], env=os.environ | knobs, check=True)
         try:
             yield [script, "exec", state]

@@ -1,4 +1,5 @@
 import contextlib
+import fcntl
 import os
 import shutil
 import subprocess
@@ -22,7 +23,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def frameworks():
     """Built beforehand, since the tests that use them run without a network."""
-    with contextlib.chdir(ROOT):
+    with contextlib.chdir(ROOT), (ROOT / "envs/dev.txt").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # against the other workers
         for framework in ("torch", "tensorflow"):
             environment = environment_for(framework, gpus=False)
             assert build(Path(environment.pins), Path(environment.folder))
@@ -66,7 +68,7 @@ def public_data():
     return Path(os.environ["SCALESTUDY_PUBLIC_DATA"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def cluster():
     with running_cluster() as prefix:
         yield prefix

@@ -11,7 +11,7 @@ from scalestudy.study import store
 from scalestudy.study.environments import environment_for
 from scalestudy.study.records import NodeKind, Record, System
 
-pytestmark = pytest.mark.usefixtures("two_cores")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 TWO_CORES = System(nodes=[NodeKind(cores=2)])
 # Hashing frees the GIL, so its threads really run side by side.
 WORK = """import hashlib, os, sys, threading, time
@@ -53,12 +53,14 @@ def working(folder, arguments, **keys):
         ("1 $((2 * RANK)).4", {"parameters": {"replicas": 2}}, "imbalance", "of the largest"),
     ],
 )
+@pytest.mark.alone
 def test_real_runs(folder, arguments, keys, kind, evidence):
     findings = working(folder, arguments, **{"parameters": {"threads": 2}} | keys)
     assert list(findings) == [kind] * bool(kind)
     assert evidence in findings.get(kind, "")
 
 
+@pytest.mark.alone
 def test_a_shared_node(folder):
     neighbours = [folder.start("python", "-c", "while True: pass") for _ in range(2)]
     try:

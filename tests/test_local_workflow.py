@@ -23,6 +23,7 @@ def executions():
     return Path("executions").read_text().split()
 
 
+@pytest.mark.alone
 def test_planted_amdahl_law(folder):
     folder.configure(s=study(**AMDAHL, oversubscribe=True, repetitions=2))
     folder.snakemake()

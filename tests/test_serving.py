@@ -21,7 +21,7 @@ from scalestudy.study import store
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import NodeKind, Peaks, Record, Served, System
 
-pytestmark = pytest.mark.usefixtures("two_cores")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 TWO_CORES = System(nodes=[NodeKind(cores=2)])
 SERVER = f"{sys.executable} {ROOT}/tests/programs/queue_server.py {{port}}"
 LOAD = {"ready": "/ready", "path": "/work", "warmup_s": 0.3, "duration_s": 1}
@@ -34,6 +34,7 @@ def served(folder, options="", load=None, **parameters):
     return folder.measure(job.spec)
 
 
+@pytest.mark.alone
 def test_closed_loop_obeys_littles_law(folder):
     """A clerk of 50 ms serves 20 a second, and each of N clients waits N * 50 ms."""
     load = LOAD | {"duration_s": 2, "operations": 2e6, "bytes": "{size}"}
@@ -52,6 +53,7 @@ def test_closed_loop_obeys_littles_law(folder):
     assert float(roof["ideal_s"]) == pytest.approx(2e6 / float(roof["peak_flops"]))
 
 
+@pytest.mark.alone
 def test_open_loop_obeys_queueing_theory(folder):
     record = served(folder, "--service 0.02", {"duration_s": 8, "warmup_s": 0}, rate=30)
     with gzip.open(store.RunFolder(record["run_id"]).requests, "rt") as file:
@@ -68,6 +70,7 @@ def test_open_loop_obeys_queueing_theory(folder):
     assert record["value"] == record["served"]["latency_p50_s"]
 
 
+@pytest.mark.alone
 def test_a_stall_shows_in_the_open_loop_and_hides_in_the_closed(folder):
     options, load = "--service 0.004 --fault stall --every 300", {"duration_s": 4.5}
     found = served(folder, options, load, rate=90)["served"]
@@ -75,6 +78,7 @@ def test_a_stall_shows_in_the_open_loop_and_hides_in_the_closed(folder):
     assert served(folder, options, load, concurrency=1)["served"]["latency_p99_s"] < 0.5
 
 
+@pytest.mark.alone
 def test_overload_is_said_and_is_no_answer_for_latency(folder):
     folder.measure_all(TWO_CORES, command=SERVER, load=LOAD, parameters={"rate": 100})
     (row,) = folder.table("s", "settings.csv")
@@ -83,6 +87,7 @@ def test_overload_is_said_and_is_no_answer_for_latency(folder):
     assert folder.column("s", "kind", "findings.csv") == ["overloaded"]
 
 
+@pytest.mark.alone
 def test_a_slow_server_that_never_queues_is_not_overloaded(folder):
     record = served(folder, "--service 1.5 --clerks", rate=40)
     assert record["served"]["requests_per_s"] == pytest.approx(record["served"]["requests"], abs=2)
@@ -126,6 +131,7 @@ def test_a_failing_server_fails_the_run(folder, options, cause):
     assert not running_in(folder)
 
 
+@pytest.mark.alone
 def test_a_failed_request_is_no_throughput(folder):
     record = served(
         folder, "--fault 500 --every 4", {"max_errors": 0.5, "duration_s": 2}, concurrency=2
@@ -143,6 +149,7 @@ def running_in(folder):
 
 
 @pytest.mark.training
+@pytest.mark.alone
 def test_serve_torch_at_four_settings(folder, frameworks):
     parameters = {
         "threads": [1, 2],

@@ -21,6 +21,7 @@ from scalestudy.study.environments import environment_for
 pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.usefixtures("on_the_cluster")]
 
 
+@pytest.mark.alone
 def test_planted_amdahl_law_then_analysis_elsewhere(folder):
     folder.configure(s=study(**AMDAHL))
     # One job at a time: the cluster's 16 CPUs are really two cores.
@@ -117,7 +118,7 @@ def test_two_runs_on_one_node_do_not_collide(folder):
 
 
 def test_bound_ranks_get_different_cores(folder, two_cores):
-    with running_cluster(TASK_PLUGIN="task/affinity", CPUS="2", NODES="1", PORT="16917") as bound:
+    with running_cluster(TASK_PLUGIN="task/affinity", CPUS="2", NODES="1") as bound:
         folder.prefix = bound
         folder.configure(s=study(command=PROBE, parameters={"replicas": 2}))
         folder.run("snakemake", *tables("s"), *FAST)
@@ -172,7 +173,7 @@ def test_training_across_nodes_and_without_its_gpus(folder, frameworks, framewor
 
 def test_a_spike_that_slurm_misses(folder):
     keys = {"command": SPIKE, "parameters": {"threads": 2}}
-    with running_cluster(ACCT_FREQ="30", PORT="17117") as sparse:
+    with running_cluster(ACCT_FREQ="30") as sparse:
         folder.prefix = sparse
         folder.configure(s=study(resources={"mem": "4G"}, **keys))
         folder.run("snakemake", *tables("s", file="requests.csv"), *FAST)

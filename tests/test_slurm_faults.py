@@ -136,7 +136,7 @@ def test_the_driver_inside_a_job_and_awkward_values(folder):
 
 
 def test_without_accounting(folder):
-    with running_cluster(DBD="0", PORT="17017") as plain:
+    with running_cluster(DBD="0") as plain:
         folder.prefix = plain
         folder.configure(s=study())
         folder.run("snakemake", *tables("s", file="usage.csv"), *FAST)

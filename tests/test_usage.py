@@ -12,7 +12,7 @@ from scalestudy.study import growth, store
 from scalestudy.study.environments import environment_for
 from scalestudy.study.records import NodeKind, Record, Request, System
 
-pytestmark = pytest.mark.usefixtures("two_cores")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 MB = 10**6
 SPIN = "import time\nend = time.monotonic() + {}\nwhile time.monotonic() < end: pass\n"
 
@@ -27,6 +27,7 @@ def usage(folder, script=None, **keys):
     return row
 
 
+@pytest.mark.alone
 def test_a_short_spike_in_a_grandchild(folder):
     row = usage(folder, command=SPIKE)
     assert int(row["peak_memory_bytes"]) == pytest.approx(500 * MB, rel=0.1)
@@ -79,12 +80,14 @@ for _ in range(4): os.wait()
         "idle rank",
     ],
 )
+@pytest.mark.alone
 def test_memory_over_processes(folder, keys, megabytes):
     assert int(usage(folder, **keys)["peak_memory_bytes"]) == pytest.approx(
         megabytes * MB, rel=0.15
     )
 
 
+@pytest.mark.alone
 def test_one_thread_on_two_cores(folder):
     row = usage(folder, SPIN.format(2), parameters={"threads": 2})
     assert float(row["cpu_efficiency"]) == pytest.approx(0.5, abs=0.08)
@@ -92,6 +95,7 @@ def test_one_thread_on_two_cores(folder):
     assert request["cpus_per_task"] == "1" and "threads: 1" in request["config"]
 
 
+@pytest.mark.alone
 def test_start_up_is_kept_apart(folder):
     timed = f"meter = scalestudy_meter.Meter(0)\n{SPIN.format(1.5)}meter.step()\nmeter.stop()"
     row = usage(folder, f"import time, scalestudy_meter\ntime.sleep(1.5)\n{timed}")
@@ -100,6 +104,7 @@ def test_start_up_is_kept_apart(folder):
     assert float(row["timed_s"]) == pytest.approx(1.5, abs=0.1)
 
 
+@pytest.mark.alone
 def test_a_daemon_counts_and_a_neighbour_does_not(folder):
     neighbour = folder.start("python", "-c", SPIN.format(60))
     try:
