@@ -77,7 +77,8 @@ def test_a_lost_node(folder):
         assert folder.column("s", "status") == ["ok", "node_failed"]
         folder.run("snakemake", *tables("s"), *FAST)
     finally:
-        ask(folder, "scontrol", "update", f"node={node}", "state=resume")
+        resume = [*folder.prefix, "scontrol", "update", f"node={node}", "state=resume"]
+        subprocess.run(resume, capture_output=True)  # which fails if it has come back by itself
         wait_for(lambda: ask(folder, "sinfo", "-hpmain", "-n", node, "-o", "%T") == "idle")
     assert folder.column("s", "status") == ["ok", "ok"]
     assert finished.items() <= finished_runs(folder).items()
