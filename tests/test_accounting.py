@@ -118,6 +118,13 @@ def test_gpu_log(folder):
     assert "give job ids" in folder.run("scalestudy", "usage", status=2)
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_gpu_log_from_a_spreadsheet(separator):
+    lines = LOG.splitlines(keepends=True)
+    saved = [line.replace(",", separator) for line in lines]
+    assert nvidia_smi.parse(saved, "f") == nvidia_smi.parse(lines, "f")
+
+
 def test_late_rows_are_waited_for_and_a_later_job_of_the_same_id_is_not_taken(folder, monkeypatch):
     header, times = "JobID|Start|End|State\n", "2026-01-01T00:00:00|2026-01-01T00:05:00"
     whole = f"{header}7|{times}|COMPLETED\n7.0|{times}|COMPLETED\n"

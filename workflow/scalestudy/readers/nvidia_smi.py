@@ -71,10 +71,12 @@ def _rows(
     before = ""
     for number, line in enumerate(lines, 1):
         # A log that was cut off may end in half a number.
-        if not line.strip(", \t\r\n") or (not line.endswith("\n") and _is_cut(line, before)):
+        if not line.strip(",; \t\r\n") or (not line.endswith("\n") and _is_cut(line, before)):
             continue
         where, before = f"{source}, line {number}", line
-        cells = [cell.strip() for cell in next(csv.reader([line[:100_000].rstrip("\r\n")]))]
+        separator = max(",;\t", key=line.count)  # a spreadsheet may have saved it
+        cells = next(csv.reader([line[:100_000].rstrip("\r\n")], delimiter=separator))
+        cells = [cell.strip() for cell in cells]
         if _UNITS.keys() & set(_names(cells)):
             header = _names(cells)
         elif header and len(cells) != len(header):
@@ -85,7 +87,7 @@ def _rows(
             break
     if header is None:
         raise InputError(
-            f"{source}: the header is missing, or has none of {', '.join(_UNITS)} between commas; "
+            f"{source}: the header is missing, or has none of {', '.join(_UNITS)}; "
             "give the log's field names as --query-gpu had them: "
             "--fields timestamp,utilization.gpu,memory.used"
         )
@@ -95,4 +97,4 @@ def _is_cut(line: str, before: str) -> bool:
     lacks_its_unit = before.rstrip().endswith(("%", "MiB", "W")) and not line.endswith(
         ("%", "MiB", "W", "]")
     )
-    return line.count(",") < before.count(",") or lacks_its_unit
+    return max(map(line.count, ",;\t")) < max(map(before.count, ",;\t")) or lacks_its_unit
