@@ -18,7 +18,7 @@ from scalestudy.study import config, records, tables
 from scalestudy.study.catalog import WORKLOADS
 
 FIXTURE = Path(__file__).parent / "fixtures/interface.json"
-_FIGURE_DATA = ("POINT_USAGE_TABLE", "TIMELINE_TABLE")
+_FIGURE_DATA = ("POINT_USAGE_TABLE", "TIMELINE_TABLE", "BAND_TABLE")
 
 
 def _arguments(function):

@@ -9,6 +9,7 @@ import pytest
 
 import scalestudy
 from helpers import AMDAHL, AMDAHL_SPEEDUPS, StudyFolder, alive, study, wait_for
+from scalestudy.study import store
 from scalestudy.study.loading import load_config
 from scalestudy.study.plan import make_plan
 from scalestudy.study.records import NodeKind, System
@@ -175,6 +176,14 @@ def test_kill_9_then_the_same_command_completes(folder):
     folder.finish(again)
     assert folder.column("s", "status") == ["ok", "ok"]
     assert sorted(executions()) == ["1", "2"]
+
+
+def test_a_driver_on_another_host_is_not_taken_for_dead(folder):
+    folder.configure(s=study())
+    store.write_bytes(Path(".snakemake/scalestudy/driver"), b"process 1 on elsewhere")
+    assert "process 1 on elsewhere" in folder.snakemake(SCALING, status=1)
+    folder.snakemake("--unlock")
+    folder.snakemake(SCALING)
 
 
 def test_smoke_test_of_another_config_in_an_awkward_folder(tmp_path):

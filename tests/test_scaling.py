@@ -8,7 +8,7 @@ from helpers import LAPTOP, ROOT
 from scalestudy.analysis.collect import collect
 from scalestudy.analysis.scaling import analyse, scaling_rows
 from scalestudy.driver import stages
-from scalestudy.report.figures import make_figure, series_in
+from scalestudy.report.figures import drawn_series, make_figure
 from scalestudy.study.loading import load_config
 from scalestudy.study.outline import PlotSettings, StudyPlan
 from scalestudy.study.plan import make_plan
@@ -114,7 +114,7 @@ def test_speedup_figure_has_the_ideal_line_error_bars_and_the_baseline(tmp_path)
     study, path = outline(), tmp_path / "scaling.csv"
     rows = [Row({"p": str(2**n)}, c) for n, c in enumerate(points({2: [7.9, 8.1], 4: [5, 5.2]}), 1)]
     SCALING_TABLE.write(path, ["p"], rows)
-    figure = make_figure(study, series_in(study, SCALING_TABLE.read(path, ["p"])), "speedup")
+    figure = make_figure(study, drawn_series(study, SCALING_TABLE.read(path, ["p"])), "speedup")
     (axes,) = figure.axes
     assert axes.lines[-1].get_xydata().tolist() == [[2, 1], [4, 2]]
     bar = axes.containers[0].lines[2][0].get_segments()[1][:, 1]
@@ -131,7 +131,7 @@ def test_every_figure_is_drawn_whatever_the_names(folder, scaling, measured):
     cells = {"status": "ok", "value": 2}
     runs = [Row({"m": "_$a^$", "p": str(p)}, cells) for p in measured]
     runs += [Row({"m": "late", "p": str(p)}, cells) for p in measured[1:]]
-    RUNS_TABLE.write(study.runs_csv, study.parameters, runs)
+    RUNS_TABLE.write(study.file("runs.csv"), study.parameters, runs)
     for stage in stages.STAGES:
         if stage.name in ("analyse_scaling", "forecast", f"draw_{scaling}") and stage.applies(
             study
@@ -145,12 +145,12 @@ def test_every_figure_is_drawn_whatever_the_names(folder, scaling, measured):
 def test_one_wide_interval_does_not_flatten_the_curve(folder, counts):
     runs = [Row({"p": str(p)}, {"status": "ok", "value": t / p}) for p in counts for t in (1, 9)]
     study = outline()
-    SCALING_TABLE.write(study.scaling_csv, study.parameters, scaling_rows(study, runs))
-    rows = SCALING_TABLE.read(study.scaling_csv, study.parameters)
+    SCALING_TABLE.write(study.file("scaling.csv"), study.parameters, scaling_rows(study, runs))
+    rows = SCALING_TABLE.read(study.file("scaling.csv"), study.parameters)
     assert float(rows[-1].cells["speedup_high"]) > 100
     assert (
         counts[-1]
-        < make_figure(study, series_in(study, rows), "speedup").axes[0].get_ylim()[1]
+        < make_figure(study, drawn_series(study, rows), "speedup").axes[0].get_ylim()[1]
         < 3 * counts[-1]
     )
 

@@ -104,7 +104,9 @@ def test_a_workbook(folder):
     [
         ({"old": SHEET, "new": SHEET}, 'sheets "old" and "new"'),
         ({"a": [*SHEET, [None, "a", 4, datetime.date(2026, 3, 1)]]}, "line 6: rate is"),
-        ({"a": [*SHEET, [None, "a", 4, "=D5*2"]]}, "line 6: rate is"),
+        ({"a": [*SHEET, [None, "a", 4, "=D5*2"]]}, "line 6: .* formula with no value"),
+        ({"a": [*SHEET, [None, "a", 4, "1.234"]]}, "group thousands"),
+        ({"a": [*SHEET, ["Total", "a", 2, 9], [None, "a", 4, 9]]}, "line 6: .* summary row"),
         ({"a": [*SHEET, [None, "a", 4, "1,900"]]}, "group thousands"),
     ],
 )

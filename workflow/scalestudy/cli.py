@@ -10,7 +10,15 @@ import typer
 from rich.console import Console
 
 from scalestudy import __version__
-from scalestudy.driver import listings, profile_listing, stages, summary, usage_listing
+from scalestudy.driver import (
+    driver_lock,
+    listings,
+    problems,
+    profile_listing,
+    stages,
+    summary,
+    usage_listing,
+)
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.scaffold import write_study_folder
 from scalestudy.readers.profiles.files import read_as_one
@@ -114,7 +122,7 @@ def status(
     survey = _prepare(configfile, config, profile).survey
     _show(f"System: {survey.site.system.name}")
     _show_all(listings.status_listing(survey))
-    if problem := summary.problem(survey, list(survey.states), while_running=True):
+    if problem := problems.problem(survey, list(survey.states), while_running=True):
         _show(f"\n{problem}")
         raise typer.Exit(1)
 
@@ -132,6 +140,7 @@ def retry(
     """Set failed runs aside, in results/set-aside, so that they run again."""
     prepared = _prepare(configfile, config, profile)
     survey = prepared.survey
+    driver_lock.take()
     states = [state for study in _studies(prepared, studies) for state in survey.states[study.name]]
     # A slip in an edited metric is no reason to measure again. A run that skipped itself may
     # find other hardware next time.
@@ -156,7 +165,7 @@ def report(configfile: ConfigFiles = None, config: Overrides = None) -> None:
     survey = _prepare(configfile, config, None).survey
     stages.run_all(list(survey.plan.studies.values()))
     _show_all([*summary.closing_lines(survey, list(survey.states)), summary.REPORT_LINE])
-    if problem := summary.problem(survey, list(survey.states), while_running=True):
+    if problem := problems.problem(survey, list(survey.states), while_running=True):
         _show(problem)
         raise typer.Exit(1)
 

@@ -23,8 +23,8 @@ _TIMES = (
 
 
 def break_down(study: StudyPlan) -> None:
-    profiles = PROFILES_TABLE.read(study.file("profiles.csv"), study.parameters)
-    BREAKDOWN_TABLE.write(study.file("breakdown.csv"), study.parameters, _rows(study, profiles))
+    profiles = study.read(PROFILES_TABLE)
+    study.write(BREAKDOWN_TABLE, _rows(study, profiles))
 
 
 def _rows(study: StudyPlan, profiles: list[Row]) -> Iterator[Row]:

@@ -20,7 +20,7 @@ _NOT_FINITE = ("nan", "inf", "-inf")  # as the meter spells them
 def collect(study: StudyPlan) -> None:
     rows = run_rows(study)
     names = (name for row in rows for name in row.cells if name.startswith("reported."))
-    runs_table(dict.fromkeys(names)).write(study.runs_csv, study.parameters, rows)
+    study.write(runs_table(dict.fromkeys(names)), rows)
 
 
 def run_rows(study: StudyPlan) -> list[Row]:
@@ -39,7 +39,7 @@ def _of_table(study: StudyPlan) -> Iterator[Row]:
 
 
 def _of_profiles(study: StudyPlan) -> Iterator[Row]:
-    for row in PROFILES_TABLE.read(study.file("profiles.csv"), study.parameters):
+    for row in study.read(PROFILES_TABLE):
         cells = {name: row.cells[name] for name in ("status", "cause", "notes", "ranks")}
         yield Row(
             row.parameters,

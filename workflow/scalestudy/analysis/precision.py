@@ -13,10 +13,8 @@ _NUMBERS = ("final_loss", "final_loss_scale", "skipped_steps", "peak_gpu_memory_
 
 
 def compare(study: StudyPlan) -> None:
-    runs = runs_table(f"reported.{name}" for name in (*_NUMBERS, "matmul_dtype")).read(
-        study.runs_csv, study.parameters
-    )
-    PRECISION_TABLE.write(study.precision_csv, study.parameters, precision_rows(study, runs))
+    runs = study.read(runs_table(f"reported.{name}" for name in (*_NUMBERS, "matmul_dtype")))
+    study.write(PRECISION_TABLE, precision_rows(study, runs))
 
 
 def precision_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:

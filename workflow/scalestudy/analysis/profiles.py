@@ -78,10 +78,10 @@ def collect_profiles(study: StudyPlan) -> None:
         for setback in point.setbacks
     )
     kept = [(point, point.whole_runs(some_file_is_unplaced=unplaced)) for point in points]
-    PROFILES_TABLE.write(study.file("profiles.csv"), study.parameters, _profile_rows(kept))
+    study.write(PROFILES_TABLE, _profile_rows(kept))
     runs = [(point.parameters, [run for _, run in whole]) for point, whole in kept if whole]
     rows = region_rows(runs, study.regions)
-    REGIONS_TABLE.write(study.file("regions.csv"), study.parameters, rows)
+    study.write(REGIONS_TABLE, rows)
 
 
 def _read(study: StudyPlan, path: Path) -> list[Profile]:

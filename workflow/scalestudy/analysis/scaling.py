@@ -8,14 +8,14 @@ from typing import Any
 from scalestudy.analysis import intervals
 from scalestudy.analysis.intervals import Estimate
 from scalestudy.analysis.suspects import suspects
-from scalestudy.study.outline import StudyPlan
-from scalestudy.study.records import OVERLOADED
+from scalestudy.study.outline import StudyPlan, is_excluded
+from scalestudy.study.records import OVERLOADED, OVERSUBSCRIBED, SHARED_GPUS
 from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
 
 
 def analyse(study: StudyPlan) -> None:
-    runs = RUNS_TABLE.read(study.runs_csv, study.parameters)
-    SCALING_TABLE.write(study.scaling_csv, study.parameters, scaling_rows(study, runs))
+    runs = study.read(RUNS_TABLE)
+    study.write(SCALING_TABLE, scaling_rows(study, runs))
 
 
 def scaling_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:
@@ -24,7 +24,7 @@ def scaling_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:
         if run.cells["status"] == "ok":
             series[study.series_of(run.parameters)][run.parameters[study.scale]].append(run)
     # Every series of a comparison takes the values in one order, whatever the order of its rows.
-    counted = (run for run in runs if not (run.cells.get("cause") or "").startswith("excluded:"))
+    counted = (run for run in runs if not is_excluded(run))
     order = list(filter(None, dict.fromkeys(run.parameters[study.scale] for run in counted)))
     if study.scaling != "compare":
         order.sort(key=float)
@@ -74,7 +74,7 @@ def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) 
 
 def is_oversubscribed(run: Row) -> bool:
     notes = (run.cells.get("notes") or "").split("; ")
-    return "oversubscribed" in notes or "replicas shared GPUs" in notes
+    return OVERSUBSCRIBED in notes or SHARED_GPUS in notes
 
 
 def _suspects(study: StudyPlan, times: dict[str, float]) -> dict[int, str]:

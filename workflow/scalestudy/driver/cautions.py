@@ -9,7 +9,7 @@ from scalestudy.driver.systems import Site
 from scalestudy.readers.profiles import pattern
 from scalestudy.readers.table import read_table
 from scalestudy.study import identity, sweep
-from scalestudy.study.checks import names_in, program_templates, request_templates
+from scalestudy.study.checks import names_in_all, program_templates, request_templates
 from scalestudy.study.config import Config, Study
 from scalestudy.study.outline import StudyPlan, exclusion
 from scalestudy.study.placeholders import SHAPE_NAMES
@@ -62,7 +62,7 @@ def _about_table(study: StudyPlan) -> Iterator[str]:
 def _about_parameters(study: Study, site: Site) -> Iterator[str]:
     used = identity.names_that_reach_the_program(study) | sweep.names_in_formulas(study)
     if site.system.cluster:
-        used |= names_in(request_templates(study))
+        used |= names_in_all(request_templates(study))
     for name, values in study.parameters.items():
         if len(values) > 1 and name not in used:
             yield f"{name} is swept but never used, so its points all run the same thing"
@@ -99,17 +99,15 @@ def _about_time_limits(study: StudyPlan, plan: Plan, site: Site) -> Iterator[str
     """A warning only, since a quality of service can lift a partition's limit."""
     requests = {plan.jobs[run.run_id].spec.request for run in study.runs if run.run_id in plan.jobs}
     for request in requests if site.system.cluster else ():
-        names = (request.partition or site.system.default_partition or "").split(",")
-        limits = [
-            kind.time_limit_s or math.inf for kind in site.system.nodes if kind.partition in names
-        ]
+        kinds = site.system.nodes_of(request)
+        limits = [kind.time_limit_s or math.inf for kind in kinds]
         if (request.time_s or 0) > (most := max(limits, default=math.inf)):
-            yield f"time is over the limit of partition {','.join(names)}, {show_seconds(most)}"
+            yield f"time is over the limit of partition {kinds[0].partition}, {show_seconds(most)}"
             return
 
 
 def _about_load(study: Study) -> Iterator[str]:
-    is_told = "replicas" in names_in(program_templates(study))
+    is_told = "replicas" in names_in_all(program_templates(study))
     if study.load and study.command and "replicas" in study.parameters and not is_told:
         yield "the command has no {replicas}, so the server gets more cores and no more workers"
 
@@ -128,6 +126,6 @@ def _about_shape(study: Study, site: Site) -> Iterator[str]:
     has_several = "gpus" in study.derived or study.parameters.get("gpus", [0]) not in ([0], [1])
     if study.launch == "once" and has_several and not shaped & {"replicas", "threads"}:
         yield "all workers share one core; give each GPU its own with derived: {replicas: gpus}"
-    has_gpus = any(any(kind.gpus.values()) for kind in site.system.nodes)
+    has_gpus = any(kind.gpu_count for kind in site.system.nodes)
     if has_gpus and site.system.cluster is None and "gpus" not in shaped:
         yield "runs see none of this machine's GPUs; declare gpus to give them some"

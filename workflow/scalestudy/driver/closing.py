@@ -6,33 +6,49 @@ import time
 from scalestudy.driver import slurm_plugin, workfiles
 from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.lost_runs import is_running_here, record_lost_runs
+from scalestudy.driver.slurm import SlurmError
 from scalestudy.driver.systems import Site
 from scalestudy.study import store
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.records import System
 
 _LONGEST_PAUSE_S = 60
+_MOST_FAILURES = 10  # of a busy controller, in a row
 
 
 def close_runs(study: StudyPlan) -> None:
     site = Site(store.read(store.SYSTEM, System), can_measure=True)
-    run_ids = [run.run_id for run in study.runs]
-    pause_s, said = 0.5, 0
-    while waiting := _under_way(run_ids, site):
-        if waiting != said:
-            print(
-                f"Waiting for {waiting} of the runs that an earlier invocation left",
-                file=sys.stderr,
-            )
-        time.sleep(pause_s)
-        pause_s, said = min(pause_s * 1.2, _LONGEST_PAUSE_S), waiting
+    run_ids = [run.run_id for run in study.runs if not run.skipped]
+    _wait_for_earlier(run_ids, site)
     record_lost_runs(run_ids, site)
     keep_accounting(run_ids, wait=True)
     workfiles.update_inventory(study)
 
 
-def _under_way(run_ids: list[str], site: Site) -> int:
-    unrecorded = {run_id for run_id in run_ids if not store.RunFolder(run_id).record.exists()}
+def _wait_for_earlier(run_ids: list[str], site: Site) -> None:
+    pause_s, said, failures = 0.5, 0, 0
+    while True:
+        try:
+            waiting, failures = _under_way(run_ids, site), 0
+        except SlurmError:
+            if (failures := failures + 1) > _MOST_FAILURES:
+                raise
+        else:
+            if not waiting:
+                return
+            if len(waiting) != said:
+                said, names = len(waiting), ", ".join(waiting[:5])
+                print(
+                    f"Waiting for {said} of the runs that an earlier invocation left: {names}",
+                    file=sys.stderr,
+                )
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.2, _LONGEST_PAUSE_S)
+
+
+def _under_way(run_ids: list[str], site: Site) -> list[str]:
+    unrecorded = [run_id for run_id in run_ids if not store.RunFolder(run_id).record.exists()]
     if site.system.cluster and unrecorded:
-        return len(unrecorded & slurm_plugin.runs_in_queue().keys())
-    return sum(map(is_running_here, unrecorded))
+        queued = slurm_plugin.runs_in_queue()
+        return [f"Slurm job {queued[run_id]}" for run_id in unrecorded if run_id in queued]
+    return list(filter(is_running_here, unrecorded))

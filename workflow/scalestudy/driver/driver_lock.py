@@ -10,7 +10,7 @@ from scalestudy.driver.workfiles import INVENTORY, WORK
 from scalestudy.study.errors import InputError
 
 
-def take() -> None:
+def take(*, unlock: bool = False) -> None:
     """Until this process ends."""
     WORK.mkdir(parents=True, exist_ok=True)
     lock, host = os.open(WORK / "driver", os.O_RDWR | os.O_CREAT, 0o666), os.uname().nodename
@@ -23,8 +23,13 @@ def take() -> None:
         ) from None
     except OSError:  # a file system without locks leaves it to Snakemake's
         return
-    # Lustre may keep locks by node, so of a holder on another host this says nothing.
-    if os.read(lock, 300).decode().endswith(f" on {host}"):
+    if holder := os.read(lock, 300).decode():
+        # Lustre may keep locks by node, so one on another host may well be alive.
+        if not (unlock or holder.endswith(f" on {host}")):
+            raise InputError(
+                f"Another invocation is at work in this folder, or was killed ({holder}); "
+                "if it is gone, run `snakemake --unlock` once"
+            )
         _clear_up_after_a_killed_driver()
     os.ftruncate(lock, 0)
     os.pwrite(lock, f"process {os.getpid()} on {host}".encode(), 0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
-from scalestudy.driver.summary import counts, point_label
+from scalestudy.driver.summary import counts
 from scalestudy.driver.survey import Survey
 from scalestudy.readers.runs import RunState
 from scalestudy.study import growth
@@ -23,7 +23,9 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
             "point", "to run", "nodes", "replicas", "threads", "GPUs", "time limit", ""
         )
         skipped, open_ids = [], set(to_measure)
-        for label, group in itertools.groupby(states, key=lambda state: point_label(study, state)):
+        for label, group in itertools.groupby(
+            states, key=lambda state: study.label(state.run.parameters)
+        ):
             runs = [state.run for state in group]
             if runs[0].skipped:
                 skipped.append(f"  {label}: skipped: {runs[0].skipped}")
@@ -50,12 +52,9 @@ def _cost(specs: list[Spec], survey: Survey) -> str:
         shape, request = spec.shape, spec.request
         cores, gpus = shape.cores_per_node + shape.spare_cores, shape.gpus_per_node
         if request.exclusive:  # the whole node is charged
-            partitions = (request.partition or survey.site.system.default_partition or "").split(
-                ","
-            )
-            kinds = [kind for kind in survey.site.system.nodes if kind.partition in partitions]
+            kinds = survey.site.system.nodes_of(request)
             cores = max([cores, *(kind.cores for kind in kinds)])
-            gpus = max([gpus, *(sum(kind.gpus.values()) for kind in kinds)])
+            gpus = max([gpus, *(kind.gpu_count for kind in kinds)])
         hours = shape.nodes * growth.most_seconds(request) / 3600
         core_hours, gpu_hours = core_hours + cores * hours, gpu_hours + gpus * hours
     if unlimited := sum(spec.request.time_s is None for spec in specs):
@@ -77,7 +76,7 @@ def status_listing(survey: Survey) -> Iterator[str | Table]:
                 *(state.record.notes if state.record else []),
             ]
             table.add_row(
-                point_label(study, state),
+                study.label(state.run.parameters),
                 "profile" if state.run.is_profiled else str(state.run.repetition),
                 state.status,
                 f"{state.value:.6g}" if state.value else "",

@@ -104,5 +104,5 @@ def _checksums(sums: dict[Path, str]) -> bytes:
 if __name__ == "__main__":
     try:
         write_pack(store.read(Path(sys.argv[1]), Index))
-    except InputError as error:
+    except (InputError, OSError) as error:
         sys.exit(str(error))

@@ -84,7 +84,7 @@ def parse_nodes(cluster: str, listing: str) -> System:
 
 
 def live_jobs() -> list[tuple[str, str]]:
-    """The id and comment of each job of this user and study folder that has not ended."""
+    """The id and comment of each job of this user and study folder that waits or runs."""
     listing = _ask("squeue", "--all", "--noheader", f"--user={os.getuid()}", "--format=%i|%T|%k|%Z")
     jobs = [line.split("|", 3) for line in listing.splitlines() if line.count("|") >= 3]
     return [
@@ -119,5 +119,4 @@ def accounting(job_ids: list[str], since: date | None = None) -> str:
 
 
 def cancel(job_ids: list[str]) -> None:
-    if job_ids:
-        _ask("scancel", *job_ids)
+    _ask("scancel", *job_ids)

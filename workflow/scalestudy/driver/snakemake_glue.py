@@ -1,4 +1,4 @@
-"""All that we know of Snakemake's insides: how it was called, and its hooks."""
+"""Snakemake's insides: how it was called, its hooks and its scheduler."""
 
 import contextlib
 import io
@@ -11,7 +11,15 @@ from msgspec.structs import replace
 from snakemake.cli import parse_args
 from snakemake.scheduling.job_scheduler import JobScheduler
 
-from scalestudy.driver import driver_lock, resubmission, slurm, slurm_plugin, stages, summary
+from scalestudy.driver import (
+    driver_lock,
+    problems,
+    resubmission,
+    slurm,
+    slurm_plugin,
+    stages,
+    summary,
+)
 from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.survey import Survey, take_survey
@@ -27,8 +35,8 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
     arguments = _arguments()
     settings = workflow.config_settings
     with _plain_errors():
-        if not (arguments.dryrun or arguments.unlock):
-            driver_lock.take()
+        if not arguments.dryrun:
+            driver_lock.take(unlock=arguments.unlock)
         prepared = prepare(
             settings.configfiles,
             settings.config,
@@ -99,7 +107,7 @@ class _Hooks:
 
     @_plain_errors()
     def start(self, _log: Any) -> None:
-        """Called under Snakemake's lock and never in a dry run: the first change to results/."""
+        """Called under Snakemake's lock and never in a dry run: specs are frozen here."""
         plan, site = self._survey.plan, self._survey.site
         if self._workflow.touch:
             return
@@ -142,7 +150,7 @@ class _Hooks:
                 *[summary.REPORT_LINE] * has_report,
             ]
         )
-        if problem := summary.problem(survey, studies):
+        if (problem := problems.problem(survey, studies)) and not self._workflow.touch:
             _fail(problem)
 
     @_plain_errors()

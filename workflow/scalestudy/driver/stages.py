@@ -1,4 +1,4 @@
-"""Every rule but a run's. `python -m scalestudy.driver.stages FUNCTION OUTLINE` is their body."""
+"""The rules that analyse and present. `python -m scalestudy.driver.stages` is their body."""
 
 import pkgutil
 import sys

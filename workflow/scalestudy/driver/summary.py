@@ -8,10 +8,10 @@ from scalestudy.driver.survey import Survey
 from scalestudy.driver.systems import Site
 from scalestudy.readers.runs import RunState
 from scalestudy.report import answer, sentences
-from scalestudy.report.answer import rows_of
-from scalestudy.study import paths, store, sweep
+from scalestudy.report.serving_answer import best_settings
+from scalestudy.study import paths, store
 from scalestudy.study.outline import StudyPlan
-from scalestudy.study.records import FAILURES, INTERRUPTIONS, Request
+from scalestudy.study.records import Request
 from scalestudy.study.tables import (
     FINDINGS_TABLE,
     FORECAST_TABLE,
@@ -40,10 +40,6 @@ def about_site(site: Site) -> list[str]:
     ]
 
 
-def point_label(study: StudyPlan, state: RunState) -> str:
-    return sweep.label({name: state.run.parameters[name] for name in (*study.series, study.scale)})
-
-
 def counts(states: list[RunState]) -> str:
     return ", ".join(f"{n} {status}" for status, n in Counter(s.status for s in states).items())
 
@@ -65,7 +61,7 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
         ]
         for kind in (
             _results(study),
-            answer.best_settings(study),
+            best_settings(study),
             _forecasts(study),
             _top_regions(study),
             _findings(study),
@@ -79,60 +75,27 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
     return [*lines, ""]
 
 
-def problem(survey: Survey, studies: list[str], *, while_running: bool = False) -> str | None:
-    """Why the exit status is not 0."""
-    states = {state.run.run_id: state for name in studies for state in survey.states[name]}
-    failed = {s.run.run_id: s for n in studies for s in survey.states[n] if s.status in FAILURES}
-    if failed:
-        advice = ["`scalestudy retry` lets them run again."]
-        if all(state.ended_well for state in failed.values()):
-            advice.insert(0, "They ended well: a corrected metric is read from their kept output.")
-        if all(state.was_measured for state in failed.values()):
-            advice.pop()
-        return f"{len(failed)} of {len(states)} runs failed. {' '.join(advice)}"
-    profiles = [
-        row
-        for name in studies
-        for row in rows_of(survey.plan.studies[name], PROFILES_TABLE, "profiles.csv")
-    ]
-    unread = [row.cells["cause"] for row in profiles if row.cells["status"] == "failed"]
-    if unread and not while_running:
-        return f"{len(unread)} of the profiles could not be read. The first: {unread[0]}"
-    if any(state.status in INTERRUPTIONS for state in states.values()):
-        return "Some runs were interrupted. The next invocation that measures runs them again."
-    under_way = any(map(survey.is_under_way, states.values()))
-    if under_way and survey.site.can_measure and not while_running:
-        return (
-            "Runs of an earlier invocation are still under way. Run this again when they end. "
-            "If one was killed on another host, delete the claim.json in its folder."
-        )
-    return None
-
-
 def _findings(study: StudyPlan) -> Iterator[str]:
-    rows = rows_of(study, FINDINGS_TABLE, "findings.csv")
+    rows = study.read_if_made(FINDINGS_TABLE)
     yield from (f"{row.cells['kind']}: {row.cells['message']}" for row in rows[:_MOST_FINDINGS])
     if len(rows) > _MOST_FINDINGS:
         yield f"and {len(rows) - _MOST_FINDINGS} more in findings.csv"
 
 
 def _forecasts(study: StudyPlan) -> Iterator[str]:
-    rows = rows_of(study, FORECAST_TABLE, "forecast.csv")
+    rows = study.read_if_made(FORECAST_TABLE)
     for row in islice(
         {study.series_of(row.parameters): row for row in rows}.values(), _MOST_FINDINGS
     ):
-        series = answer.where(study, row, with_scale=False)
+        series = study.label({**row.parameters, study.scale: ""})
         yield f"{series}: " * bool(series) + sentences.forecast(study, row)
 
 
 def _top_regions(study: StudyPlan) -> Iterator[str]:
-    for row in rows_of(study, MODELS_TABLE, "models.csv"):
+    for row in study.read_if_made(MODELS_TABLE):
         cells = row.cells
         if (cells["rank"], cells["metric"]) == ("1", "time_s") and cells["predicted_share"]:
-            where = sweep.label(
-                {n: row.parameters[n] for n in study.series if row.parameters[n]}
-                | {study.scale: cells["target"]}
-            )
+            where = study.label({**row.parameters, study.scale: cells["target"]})
             name = paths.split(cells["path"])[-1][:60]
             then, now = (f"{float(cells[key]):.0%}" for key in ("predicted_share", "share"))
             line = (
@@ -144,7 +107,7 @@ def _top_regions(study: StudyPlan) -> Iterator[str]:
 def _about_profiles(study: StudyPlan) -> Iterator[str]:
     """A profiled run that did not end well is among the setbacks."""
     noted = set()
-    for row in rows_of(study, PROFILES_TABLE, "profiles.csv"):
+    for row in study.read_if_made(PROFILES_TABLE):
         if row.cells["cause"] and (study.profiles or str(store.RUNS) in row.cells["cause"]):
             yield f"{row.cells['source']}: {row.cells['status']}: {row.cells['cause']}"
         elif row.cells["notes"] and row.cells["notes"] not in noted:
@@ -153,13 +116,13 @@ def _about_profiles(study: StudyPlan) -> Iterator[str]:
 
 
 def _results(study: StudyPlan) -> Iterator[str]:
-    rows = rows_of(study, SCALING_TABLE, "scaling.csv")
-    last_of_series = {tuple(row.parameters[name] for name in study.series): row for row in rows}
+    rows = study.read_if_made(SCALING_TABLE)
+    last_of_series = {study.series_of(row.parameters): row for row in rows}
     for row in rows if study.scaling == "compare" else last_of_series.values():
         cells = row.cells
         if row.parameters[study.scale] == cells["baseline"] or not cells["speedup"]:
             continue
-        yield f"{answer.where(study, row)}: {answer.speedup(study, row)}"
+        yield f"{study.label(row.parameters)}: {answer.speedup(study, row)}"
 
 
 def _setbacks(study: StudyPlan, states: list[RunState]) -> Iterator[str]:
@@ -168,7 +131,7 @@ def _setbacks(study: StudyPlan, states: list[RunState]) -> Iterator[str]:
             where = (
                 "" if state.status == "skipped" else f" ({store.RunFolder(state.run.run_id).path})"
             )
-            yield f"{point_label(study, state)}: {state.status}: {state.cause}{where}"
+            yield f"{study.label(state.run.parameters)}: {state.status}: {state.cause}{where}"
 
 
 def _doubts(survey: Survey, states: list[RunState]) -> Iterator[str]:

@@ -9,7 +9,6 @@ from rich.table import Table
 from scalestudy.driver import slurm
 from scalestudy.driver.listings import plain_table
 from scalestudy.readers import nvidia_smi, sacct
-from scalestudy.study import sweep
 from scalestudy.study.errors import InputError
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.quantities import show_bytes, show_seconds
@@ -110,8 +109,7 @@ def gpu_listing(gpus: list[nvidia_smi.Gpu]) -> Iterator[str | Table]:
 def request_listing(study: StudyPlan, rows: list[Row]) -> Iterator[str]:
     yield f"\n{study.name}:" + ("" if rows else " no run has been sampled")
     for row in rows:
-        cells, swept = row.cells, (*study.series, study.scale)
-        point = sweep.label({name: row.parameters[name] for name in swept})
+        cells, point = row.cells, study.label(row.parameters)
         if "config" not in cells:
             yield f"\n  {point}: {cells['notes']}"
             continue

@@ -1,4 +1,4 @@
-"""The files through which Snakemake sees our state. All of them can be deleted at any time.
+"""The files through which Snakemake sees our state. All of them can be deleted between invocations.
 
 No measurement is a rule's output, so nothing that Snakemake does can rerun or delete one. A run's
 job makes a marker instead, and is asked for only while the run is open. A study's inventory
@@ -38,7 +38,7 @@ def freeze(outline: StudyPlan | Index) -> Path:
 def set_up_files() -> list[Path]:
     """What a pack takes of the study folder, besides the config and the measurements."""
     return sorted(
-        p for name in ("Snakefile", "envs/*.txt", "config/slurm/*.yaml") for p in Path().glob(name)
+        p for name in ("Snakefile", "envs/*.txt", "config/slurm/*.*") for p in Path().glob(name)
     )
 
 

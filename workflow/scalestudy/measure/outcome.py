@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from scalestudy.study import reports
-from scalestudy.study.records import Rank, Report, Spec
+from scalestudy.study.records import OVERSUBSCRIBED, SHARED_GPUS, Rank, Report, Spec
 
 
 def _by_node(ranks: list[Rank]) -> list[list[Rank]]:
@@ -24,11 +24,11 @@ def wall_time_s(ranks: list[Rank]) -> float:
 def notes(spec: Spec, ranks: list[Rank]) -> list[str]:
     """Ways in which the run differed from what its point says, and which may bend the curve."""
     shape, found = spec.shape, []
-    wanted = shape.cores_per_node if spec.launch == "once" else shape.threads
+    wanted = spec.cores_per_rank
     cpus = [[cpu for rank in node for cpu in rank.cpus] for node in _by_node(ranks)]
     cores = [{core for rank in node for core in rank.physical_cores} for node in _by_node(ranks)]
     if shape.shared_cores:
-        found.append("oversubscribed")
+        found.append(OVERSUBSCRIBED)
     elif any(len(set(listed)) < len(listed) for listed in cpus):
         found.append("ranks were not bound to cores of their own")
     elif any(len(rank.cpus) < wanted for rank in ranks):
@@ -36,7 +36,7 @@ def notes(spec: Spec, ranks: list[Rank]) -> list[str]:
     elif any(len(distinct) < shape.cores_per_node for distinct in cores):
         found.append("some of its cores were hardware threads of one physical core")
     if 0 < shape.gpus < shape.replicas:
-        found.append("replicas shared GPUs")
+        found.append(SHARED_GPUS)
     if shape.gpus_per_node > shape.cores_per_node:
         found.append("had fewer cores than GPUs")
     if any(rank.omp_num_threads != str(shape.threads) for rank in ranks):

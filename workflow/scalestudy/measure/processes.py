@@ -9,6 +9,7 @@ import time
 import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36  # prctl(2)
+_GRACE_S = 2
 BASH = ("bash", "-e", "-o", "pipefail", "-c")  # so that `crash | tee log` is a failure
 
 
@@ -26,12 +27,12 @@ def living_descendants() -> list[psutil.Process]:
     return living
 
 
-def end_descendants(grace_s: float = 2) -> None:
+def end_descendants() -> None:
     """Ask first, so that container runtimes and nested launchers can clean up."""
     for process in living_descendants():
         with contextlib.suppress(psutil.Error):
             process.terminate()
-    deadline = time.monotonic() + grace_s
+    deadline = time.monotonic() + _GRACE_S
     # Bounded: a process stuck in the kernel ignores even SIGKILL.
     while (living := living_descendants()) and time.monotonic() < deadline + 10:
         if time.monotonic() > deadline:

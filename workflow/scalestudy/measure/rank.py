@@ -95,7 +95,7 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
         left_processes=len(processes.living_descendants()),
         use=use,
     )
-    store.write(run.rank_report(rank), report)
+    store.write(run.rank_result(rank), report)
     _say("done", rank, str(exit_code))
     released.join()
 

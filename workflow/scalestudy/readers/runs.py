@@ -54,6 +54,9 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
         count = sum(map(len, record.samples))
         return RunState(run, record.status, record.cause, record.value, record, spec.shape, count)
     # The metric is no part of a run's id: a corrected one is applied to the output that was kept.
+    if record.served:
+        value = record.served.value(wanted)
+        return RunState(run, "ok" if value else "failed", None, value, record, spec.shape)
     try:
         if wanted.meter:
             found = record.reports or reports.read_reports(folder, spec.rank_count)
@@ -61,7 +64,7 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
             return RunState(run, "ok", None, value, record, spec.shape)
         samples = record.samples
         if wanted.pattern != spec.metric.pattern or not samples:
-            samples = metric.read_samples(folder, spec.rank_count, wanted)
+            samples = metric.read_matches(folder, spec.rank_count, wanted)
         value = metric.value_of(samples, record.wall_time_s, wanted)
         return RunState(run, "ok", None, value, record, spec.shape, sum(map(len, samples)))
     except metric.MetricError as error:

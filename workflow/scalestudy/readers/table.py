@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from scalestudy.readers.workbook import Line, sheets_of
+from scalestudy.readers.workbook import Line, Typed, sheets_of
 from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.outline import StudyPlan
 
@@ -20,7 +20,7 @@ _HEADER_WITHIN_LINES = 100
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _COULD_BE_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NAMES_A_REPETITION = re.compile(r"rep|run|trial|seed|iter|date|time|id$")
-_SUMMARY_LABEL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_SUMMARY_LABEL = re.compile(r"((grand |sub-?)?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ def read_table(study: StudyPlan) -> ImportedTable:
     keys = dict.fromkeys(study.series, "series")
     keys |= {study.scale: "scale", study.column: "metric.column"}
     separator, header, lines = _find_table(study.name, path, keys)
+    _refuse_subtotals(path, header, lines, set(map(_folded, keys)))
     columns = {name: _column(path, header, lines, name) for name in keys}
 
     def numbers(name: str) -> list[float]:
@@ -75,7 +76,7 @@ def _cell(cells: list[str], index: int) -> str:
 
 
 def _readings(study_name: str, path: Path) -> list[tuple[str, Iterator[Line]]]:
-    """The file under each separator; or a workbook's sheets, whose numbers have decimal points."""
+    """The file under each separator; or a workbook's sheets, by name."""
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, the limit for a table")
@@ -135,7 +136,7 @@ def _find_table(
 def _body(path: Path, header: list[str], lines: Iterator[Line]) -> list[Line]:
     body = [(number, cells) for number, cells in lines if cells != header]
     for number, cells in body:
-        if any(cells[len(header) :]):
+        if any(cells[len(header) :]) and path.suffix.lower() not in _WORKBOOKS:
             raise InputError(
                 f"{path}, line {number}: {len(cells)} cells under {len(header)} column names; "
                 "is there a comma inside a number?"
@@ -149,6 +150,21 @@ def _body(path: Path, header: list[str], lines: Iterator[Line]) -> list[Line]:
                 f'{path}, line {number}: "{label}" looks like a summary row; remove it'
             )
     return body
+
+
+def _refuse_subtotals(path: Path, header: list[str], lines: list[Line], named: set[str]) -> None:
+    """In a column that the study does not read, they would pass for repetitions."""
+    for index in (index for index, name in enumerate(header) if _folded(name) not in named):
+        labelled = [
+            (n, _cell(own, index))
+            for n, own in lines
+            if _SUMMARY_LABEL.fullmatch(_cell(own, index))
+        ]
+        if 0 < len(labelled) < len(lines):  # on every row, it is a setting such as reduction: sum
+            raise InputError(
+                f'{path}, line {labelled[0][0]}: "{labelled[0][1]}" looks like a summary row; '
+                f'remove it, or add "{header[index]}" to series'
+            )
 
 
 def _column(path: Path, header: list[str], lines: list[Line], name: str) -> dict[int, str]:
@@ -188,7 +204,9 @@ def _numbers(path: Path, name: str, cells: dict[int, str], separator: str) -> li
         fault = None
         if not _NUMBER.fullmatch(cell):
             fault = "which is not a plain number; remove the row, the unit or the digit grouping"
-        elif any(mark in cell and marks != {mark} for mark in ".,"):
+        elif any(mark in cell and marks != {mark} for mark in ".,") or (
+            isinstance(cell, Typed) and _COULD_BE_GROUPED.fullmatch(cell)
+        ):
             fault = "where the mark may be a decimal mark or group thousands; save it without "
             fault += "grouping, with commas between the columns and decimal points"
         elif not 0 < float(cell.replace(",", ".")) < math.inf:

@@ -9,7 +9,12 @@ from typing import Any
 from scalestudy.study.errors import InputError
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
-_MOST_COLUMNS = 1000
+_MOST_ROWS, _MOST_COLUMNS = 2**20, 1000
+_NEVER_COMPUTED = "a formula with no value: open the file in a spreadsheet, and save it"
+
+
+class Typed(str):
+    """A cell that holds text, where a point may group thousands."""
 
 
 def sheets_of(path: Path, most_bytes: int) -> dict[str, list[Line]]:
@@ -23,10 +28,13 @@ def sheets_of(path: Path, most_bytes: int) -> dict[str, list[Line]]:
                     f"{path} unpacks to more than {most_bytes >> 20} MiB, the limit for a table"
                 )
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            values, formulas = (
+                openpyxl.load_workbook(file, read_only=True, data_only=data_only).worksheets
+                for data_only in (True, False)
+            )
             return {
-                sheet.title: list(_lines(sheet))
-                for sheet in book.worksheets
+                sheet.title: list(_lines(path, sheet, written))
+                for sheet, written in zip(values, formulas, strict=True)
                 if sheet.sheet_state == "visible"
             }
     except (InputError, OSError):
@@ -35,15 +43,21 @@ def sheets_of(path: Path, most_bytes: int) -> dict[str, list[Line]]:
         raise InputError(f"{path} is damaged, or no .xlsx file ({str(error)[:200]})") from None
 
 
-def _lines(sheet: Any) -> Iterator[Line]:
-    sheet.reset_dimensions()  # many programs state them wrongly
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [_text(value) for value in values[:_MOST_COLUMNS]]
+def _lines(path: Path, sheet: Any, written: Any) -> Iterator[Line]:
+    for own in (sheet, written):
+        own.reset_dimensions()  # many programs state them wrongly
+    rows = zip(sheet.iter_rows(), written.iter_rows(values_only=True), strict=False)
+    for number, (row, formulas) in enumerate(rows, 1):
+        if number > _MOST_ROWS:
+            raise InputError(f"{path} has more than {_MOST_ROWS:,} rows, which no workbook can")
+        cells = list(map(_text, row[:_MOST_COLUMNS], formulas))
         if any(cells):
             yield number, cells
 
 
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return "" if value is None else str(value).strip()
+def _text(cell: Any, formula: object) -> str:
+    if isinstance(cell.value, str):
+        return Typed(cell.value.strip())
+    if cell.value is None:  # a script's formula, or one whose result is empty text
+        return _NEVER_COMPUTED if formula and cell.data_type != "str" else ""
+    return f"{cell.value:.15g}" if isinstance(cell.value, float) else str(cell.value)

@@ -4,16 +4,11 @@ from collections.abc import Iterator
 
 from scalestudy.report import sentences
 from scalestudy.report.sentences import rough
-from scalestudy.study import sweep, tables
-from scalestudy.study.outline import SETTING_NAMES, StudyPlan
-from scalestudy.study.quantities import show_bytes, show_seconds
+from scalestudy.report.serving_answer import best_settings
+from scalestudy.study import tables
+from scalestudy.study.outline import StudyPlan
 from scalestudy.study.tables import Row, Table
 
-_GOALS = {
-    "latency": "For latency at the lowest load",
-    "throughput": "For throughput at the highest load",
-    "bounded_throughput": "For throughput within the latency bound",
-}
 _FACTORS = {
     "load_balance": "the ranks' work became uneven",
     "communication_efficiency": "the ranks waited longer for each other",
@@ -22,22 +17,9 @@ _FACTORS = {
 _ABOUT_TRUST = ("noisy", "mixed_hardware", "memory_overrequest")
 
 
-def rows_of(study: StudyPlan, table: Table, name: str) -> list[Row]:
-    """None of a table that the study does not have, or that is not made yet."""
-    try:
-        return table.read(study.file(name), study.parameters) if study.has(name) else []
-    except (FileNotFoundError, KeyError):
-        return []
-
-
-def where(study: StudyPlan, row: Row, *, with_scale: bool = True) -> str:
-    names = (*study.series, *[study.scale] * with_scale)
-    return sweep.label({name: row.parameters[name] for name in names if row.parameters[name]})
-
-
 def answer(study: StudyPlan) -> Iterator[tuple[str, str]]:
     """Questions, and their answers. Of several series, the fastest is followed."""
-    points = rows_of(study, tables.SCALING_TABLE, "scaling.csv")
+    points = study.read_if_made(tables.SCALING_TABLE)
     if not points:
         yield "Result", "No point has been measured."
         return
@@ -45,29 +27,29 @@ def answer(study: StudyPlan) -> Iterator[tuple[str, str]]:
     largest = max(ends, key=lambda row: _merit(study, row))
     key = study.series_of(largest.parameters)
 
-    def own(table: Table, name: str) -> list[Row]:
-        return [r for r in rows_of(study, table, name) if study.series_of(r.parameters) == key]
+    def own(table: Table) -> list[Row]:
+        return [r for r in study.read_if_made(table) if study.series_of(r.parameters) == key]
 
     yield from (("Best setting", text) for text in best_settings(study))
     if not study.serving or study.scaling != "size":
         yield "Result", _reached(study, points, largest, len(ends))
-    for row in own(tables.DECISIONS_TABLE, "decisions.csv"):
+    for row in own(tables.DECISIONS_TABLE):
         yield "How far", sentences.decision(study, row)
     causes = [
-        *_fallen_factor(study, own(tables.BREAKDOWN_TABLE, "breakdown.csv")),
+        *_fallen_factor(study, own(tables.BREAKDOWN_TABLE)),
         *_top_finding(study, key),
     ]
     yield from (("Why", text) for text in causes)
-    findings = rows_of(study, tables.FINDINGS_TABLE, "findings.csv")
+    findings = study.read_if_made(tables.FINDINGS_TABLE)
     if findings and findings[0].cells["message"] not in causes:
         yield "Also", findings[0].cells["message"]
     elif not causes and not findings and largest.cells["karp_flatt"]:
         yield "Why", "These measurements show nothing that holds it back."
-    for row in own(tables.FORECAST_TABLE, "forecast.csv")[-1:]:
+    for row in own(tables.FORECAST_TABLE)[-1:]:
         yield "Forecast", sentences.forecast(study, row)
-    for row in own(tables.REQUESTS_TABLE, "requests.csv") if not study.serving else []:
+    for row in own(tables.REQUESTS_TABLE) if not study.serving else []:
         if row.parameters[study.scale] == largest.parameters[study.scale] and row.cells["config"]:
-            yield "Request", f"For {where(study, row)}: {row.cells['config']}"
+            yield "Request", f"For {study.label(row.parameters)}: {row.cells['config']}"
 
 
 def _merit(study: StudyPlan, row: Row) -> tuple[float, float]:
@@ -101,12 +83,12 @@ def _reached(study: StudyPlan, points: list[Row], row: Row, series: int) -> str:
         if not others:
             return "There is no speedup yet: it needs a series' first value and another."
         row = max(others, key=lambda point: float(point.cells["speedup"]))
-        opening = f"The best against its baseline is {where(study, row)}"
+        opening = f"The best against its baseline is {study.label(row.parameters)}"
     else:
         opening = f"The fastest of {series} series is" if series > 1 else "The largest point is"
         if series > 1 and study.scaling == "size":
             opening = "The fastest at the largest size is"
-        opening += f" {where(study, row)}"
+        opening += f" {study.label(row.parameters)}"
     text = f"{opening}: {rough(row.cells['value'])} {row.cells['unit']}"
     if row.cells["baseline"] == row.parameters[study.scale]:
         return f"{text}. That is its baseline; a speedup needs a second point."
@@ -127,7 +109,7 @@ def _fallen_factor(study: StudyPlan, breakdown: list[Row]) -> Iterator[str]:
 
 
 def _top_finding(study: StudyPlan, key: tuple[str, ...]) -> list[str]:
-    findings = rows_of(study, tables.FINDINGS_TABLE, "findings.csv")
+    findings = study.read_if_made(tables.FINDINGS_TABLE)
     for row in findings:
         is_own = all(
             text in ("", own)
@@ -136,62 +118,3 @@ def _top_finding(study: StudyPlan, key: tuple[str, ...]) -> list[str]:
         if row.cells["kind"] not in _ABOUT_TRUST and (is_own or study.scaling == "compare"):
             return [row.cells["message"]]
     return []
-
-
-def best_settings(study: StudyPlan) -> Iterator[str]:
-    groups: dict[tuple[str, str], list[Row]] = {}
-    for row in rows_of(study, tables.SETTINGS_TABLE, "settings.csv"):
-        swept = (
-            n
-            for n in (*study.series, study.scale)
-            if n not in (*SETTING_NAMES, "concurrency", "rate")
-        )
-        others = sweep.label({name: row.parameters[name] for name in swept})
-        groups.setdefault((others, row.cells["goal"]), []).append(row)
-    for (others, goal), rows in groups.items():
-        first, *tied = [rows[0], *(row for row in rows[1:] if row.cells["verdict"] == "tie")]
-        text = _GOALS[goal] + f" with {others}" * bool(others)
-        text += f": {_setting(first)}, {_figures(first, goal)}"
-        if tied:
-            text += f"; tied with {' and '.join(map(_setting, tied))}"
-        yield text + (
-            "; one run cannot tell a tie." if first.cells["verdict"] == "untested" else "."
-        )
-    goals = {goal for _, goal in groups}
-    if (
-        study.serving
-        and study.serving.latency_bound_s
-        and goals
-        and "bounded_throughput" not in goals
-    ):
-        column = f"latency_{study.serving.percentile}_s"
-        is_unknown = any(not row.cells[column] for rows in groups.values() for row in rows)
-        why = " Some have too few requests to tell; raise load.duration_s." * is_unknown
-        yield f"No setting is known to keep {study.serving.percentile} within the bound.{why}"
-
-
-def _setting(row: Row) -> str:
-    text = sweep.label({name: row.parameters.get(name, 1) for name in ("replicas", "threads")})
-    marks = (
-        [f"binding {row.parameters['thread_binding']}"]
-        if "thread_binding" in row.parameters
-        else []
-    )
-    marks += [
-        name.replace("_", " ")
-        for name in ("oversubscribed", "generator_limited", "overloaded")
-        if row.cells[name] == "true"
-    ]
-    return text + f" ({', '.join(marks)})" * bool(marks)
-
-
-def _figures(row: Row, goal: str) -> str:
-    cells = row.cells
-    value = (
-        show_seconds(float(cells["latency_p50_s"]))
-        if goal == "latency"
-        else f"{rough(cells['requests_per_s'])} requests/s"
-    )
-    return value + (
-        f" in {show_bytes(float(cells['peak_memory_bytes']))}" if cells["peak_memory_bytes"] else ""
-    )

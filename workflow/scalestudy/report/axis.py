@@ -63,6 +63,12 @@ def decimal_log_y(axes: Axes) -> None:
     plain_ticks(axes.yaxis)
 
 
+def keep_near(axes: Axes, heights: Sequence[float]) -> None:
+    """An interval from two noisy runs can span decades, and would flatten the curves."""
+    limits = axes.dataLim
+    limits.intervaly = (max(limits.ymin, min(heights) / 2), min(limits.ymax, max(heights) * 2))
+
+
 def from_zero(axes: Axes, least_top: float = 0) -> None:
     top = max(axes.dataLim.ymax, least_top)
     axes.set_ylim(0, top * 1.08 if top > 0 else 1)

@@ -13,9 +13,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from scalestudy.report import axis, labels, style
-from scalestudy.study.outline import FIGURES, StudyPlan
+from scalestudy.study.outline import FIGURES, StudyPlan, is_excluded
 from scalestudy.study.tables import (
-    FORECAST_TABLE,
+    BAND_TABLE,
     RUNS_TABLE,
     SCALING_TABLE,
     Row,
@@ -61,7 +61,7 @@ def draw(study: StudyPlan) -> None:
         shown = [s for s in series if name != "metric" or _is_same_metric(s.study, study)]
         with style.paper_style():
             figure = make_figure(study, shown[: style.MOST_SERIES], name, absent.strip())
-            style.save(figure, study.figure(name, "csv").with_suffix(""))
+            style.save(figure, study.file(f"figures/{name}"))
         context = ("unit",) if name == "metric" else ("ideal", "baseline", "baseline_value", "unit")
         whose = ("study",) if study.overlays else ()
         table = Table(("repetitions", column, f"{column}_low", f"{column}_high", *context), whose)
@@ -79,8 +79,8 @@ def _is_same_metric(one: StudyPlan, other: StudyPlan) -> bool:
 def _read(study: StudyPlan, host: StudyPlan) -> list[Drawn]:
     bands = {}
     if study.scaling != "compare":
-        band = FORECAST_TABLE.read(study.file("figures/forecast-band.csv"), study.parameters)
-        bands = labels.series_of(study, band)
+        band = study.read(BAND_TABLE)
+        bands = labels.by_series(study, band)
     prefix = host.plot.labels.get(study.name, study.shown(study.name)) if host.overlays else ""
     prefix += f", {study.scaling}" * any(other.scaling != host.scaling for other in host.overlays)
     return [
@@ -90,18 +90,17 @@ def _read(study: StudyPlan, host: StudyPlan) -> list[Drawn]:
             rows,
             bands.get(key, []),
         )
-        for key, rows in labels.series_of(
-            study, SCALING_TABLE.read(study.scaling_csv, study.parameters)
-        ).items()
+        for key, rows in labels.by_series(study, study.read(SCALING_TABLE)).items()
     ]
 
 
 def _about_absent_points(study: StudyPlan) -> str:
     """A reader takes a curve for all that was tried, unless told."""
     points = defaultdict(list)
-    for run in RUNS_TABLE.read(study.runs_csv, study.parameters):
-        is_excluded = (run.cells["cause"] or "").startswith("excluded:")
-        points[labels.swept(study, run)].append("excluded" if is_excluded else run.cells["status"])
+    for run in study.read(RUNS_TABLE):
+        points[labels.swept(study, run)].append(
+            "excluded" if is_excluded(run) else run.cells["status"]
+        )
     absent = defaultdict(list)
     for label, statuses in points.items():
         if "ok" not in statuses:
@@ -250,9 +249,7 @@ def _curves(axes: Axes, series: list[Drawn], name: str) -> list[Any]:
     elif name == "efficiency":
         axes.axhline(1, **style.IDEAL_LINE)
         drawn.append(1)
-    # An interval from two noisy runs can span decades, and would flatten the curves.
-    limits = axes.dataLim
-    limits.intervaly = (max(limits.ymin, min(drawn) / 2), min(limits.ymax, max(drawn) * 2))
+    axis.keep_near(axes, drawn)
     scale_axes(axes, xs, name)
     return handles
 
@@ -293,8 +290,8 @@ def bars(axes: Axes, series: list[Drawn], column: str) -> list[Any]:
     return handles
 
 
-def series_in(study: StudyPlan, rows: list[Row]) -> list[Drawn]:
-    by_key = labels.series_of(study, rows)
+def drawn_series(study: StudyPlan, rows: list[Row]) -> list[Drawn]:
+    by_key = labels.by_series(study, rows)
     return [Drawn(study, labels.series_label(study, key), own, []) for key, own in by_key.items()][
         : style.MOST_SERIES
     ]

@@ -14,7 +14,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.4g}"
 
 
-def series_of(study: StudyPlan, rows: Iterable[Row]) -> Series:
+def by_series(study: StudyPlan, rows: Iterable[Row]) -> Series:
     series: Series = defaultdict(list)
     for row in rows:
         series[study.series_of(row.parameters)].append(row)
@@ -44,4 +44,4 @@ def point_label(study: StudyPlan, point: Mapping[str, str]) -> str:
 
 
 def swept(study: StudyPlan, row: Row) -> str:
-    return point_label(study, {name: row.parameters[name] for name in (*study.series, study.scale)})
+    return point_label(study, {name: row.parameters[name] for name in study.swept})

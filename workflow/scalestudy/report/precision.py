@@ -11,7 +11,7 @@ from scalestudy.study.tables import PRECISION_TABLE, Row
 
 
 def draw(study: StudyPlan) -> None:
-    rows = PRECISION_TABLE.read(study.precision_csv, study.parameters)
+    rows = study.read(PRECISION_TABLE)
     data = study.figure("precision", "csv")
     with style.paper_style():
         style.save(make_figure(study.by_precision, rows), data.with_suffix(""))
@@ -22,7 +22,7 @@ def make_figure(study: StudyPlan, rows: list[Row]) -> Figure:
     if not rows:
         return figures.make_figure(study, [], "speedup")
     figure, (speed, loss) = style.panels(study, 2)
-    series = figures.series_in(study, rows)
+    series = figures.drawn_series(study, rows)
     baseline = next(filter(None, (row.cells["baseline"] for row in rows)), "the baseline")
     speed.set(xlabel=study.x_label, ylabel=f"Speedup over {baseline}")
     loss.set(xlabel=study.x_label, ylabel=f"Final loss against {baseline}")

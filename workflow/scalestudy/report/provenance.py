@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from scalestudy import __version__
-from scalestudy.report.answer import rows_of
 from scalestudy.study import store, tables
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.placeholders import as_text
-from scalestudy.study.records import Record, Spec
+from scalestudy.study.records import OVERSUBSCRIBED, Record, Spec
 
 _NOT_SOFTWARE = ("pins", "scalestudy", "libc")
 
@@ -22,8 +21,8 @@ def _distinct(texts: Iterable[str | None], most: int = 8) -> str:
 class Provenance:
     def __init__(self, study: StudyPlan) -> None:
         self._study = study
-        self._runs = rows_of(study, tables.RUNS_TABLE, "runs.csv")
-        self._points = rows_of(study, tables.SCALING_TABLE, "scaling.csv")
+        self._runs = study.read_if_made(tables.RUNS_TABLE)
+        self._points = study.read_if_made(tables.SCALING_TABLE)
         self._counted = [run for run in self._runs if run.cells["status"] == "ok"]
         self._records: list[Record] = []
         self._spec: Spec | None = None
@@ -149,7 +148,7 @@ class Provenance:
             for entry in study.exclude
         )
         notes = Counter(
-            note for record in self._records for note in record.notes if note != "oversubscribed"
+            note for record in self._records for note in record.notes if note != OVERSUBSCRIBED
         )
         lost = sum(run.cells["status"] not in ("ok", "skipped") for run in self._runs)
         shared = sum(bool(point.cells["oversubscribed"]) for point in self._points)

@@ -13,7 +13,14 @@ from matplotlib.ticker import PercentFormatter
 from scalestudy.report import axis, labels, style
 from scalestudy.study import formulas, paths
 from scalestudy.study.outline import StudyPlan
-from scalestudy.study.tables import BREAKDOWN_TABLE, MODELS_TABLE, REGIONS_TABLE, Row, Table
+from scalestudy.study.tables import (
+    BREAKDOWN_TABLE,
+    DRAWN_ONWARD,
+    MODELS_TABLE,
+    REGIONS_TABLE,
+    Row,
+    Table,
+)
 
 _MOST_STACKED = 9
 _MOST_MODELS = 6
@@ -27,8 +34,8 @@ _FACTORS = {
 
 
 def draw(study: StudyPlan) -> None:
-    regions = REGIONS_TABLE.read(study.file("regions.csv"), study.parameters)
-    factors = BREAKDOWN_TABLE.read(study.file("breakdown.csv"), study.parameters)
+    regions = study.read(REGIONS_TABLE)
+    factors = study.read(BREAKDOWN_TABLE)
     with style.paper_style():
         stacked = _stacked_rows(study, regions)
         _save(study, "regions", _stacks(study, stacked), Table(("path", "mean_time_s")), stacked)
@@ -36,11 +43,11 @@ def draw(study: StudyPlan) -> None:
 
 
 def draw_models(study: StudyPlan) -> None:
-    models = MODELS_TABLE.read(study.file("models.csv"), study.parameters)
+    models = study.read(MODELS_TABLE)
     models = [row for row in models if row.cells["metric"] == "time_s"]
     ranked = sorted(models, key=lambda row: int(row.cells["rank"]))
     top = list(dict.fromkeys(row.cells["path"] for row in ranked))[:_MOST_MODELS]
-    regions = REGIONS_TABLE.read(study.file("regions.csv"), study.parameters)
+    regions = study.read(REGIONS_TABLE)
     drawn = [
         Row(row.parameters, {**row.cells, **model.cells})
         for model in models
@@ -58,7 +65,7 @@ def _is_of(region: Row, model: Row) -> bool:
 
 
 def _save(study: StudyPlan, name: str, figure: Figure, table: Table, rows: list[Row]) -> None:
-    style.save(figure, study.figure(name, "csv").with_suffix(""))
+    style.save(figure, study.file(f"figures/{name}"))
     table.write(study.figure(name, "csv"), study.parameters, rows)
 
 
@@ -81,7 +88,7 @@ def _cut(name: str, width: int) -> str:
 
 def _by_series(study: StudyPlan, rows: list[Row]) -> tuple[list[tuple[str, list[Row]]], str]:
     """As many as get a panel, and what to say of the rest."""
-    series = labels.series_of(study, rows)
+    series = labels.by_series(study, rows)
     shown = [(labels.series_label(study, key), own) for key, own in series.items()][:_MOST_PANELS]
     return shown, f"The first {len(shown)} of {len(series)} series" * (len(shown) < len(series))
 
@@ -169,16 +176,16 @@ def _breakdown(study: StudyPlan, rows: list[Row]) -> Figure:
 
 def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
     figure, panels = style.panels(study, len(top), "No profile was read")
-    order, entries = list(labels.series_of(study, rows)), {}
+    order, entries = list(labels.by_series(study, rows)), {}
     for axes, (path, name) in zip(panels, short_names(top, 30).items(), strict=True):
-        series = labels.series_of(study, [row for row in rows if row.cells["path"] == path])
+        series = labels.by_series(study, [row for row in rows if row.cells["path"] == path])
         reach: set[float] = set()
         for key, own in series.items():
             cells, look = own[0].cells, style.curve(order.index(key))
             xs = [float(row.parameters[study.scale]) for row in own]
             point = {name: float(own[0].parameters[name]) for name in study.modelled[1:]}
             times = [float(row.cells["time_s"]) for row in own]
-            target = float(cells["target"]) if reaches_target(cells["status"]) else xs[-1]
+            target = float(cells["target"]) if cells["status"] in DRAWN_ONWARD else xs[-1]
             drawn = plot_model(
                 axes, cells["formula"], study.scale, point, (xs, times), target, look
             )
@@ -197,11 +204,6 @@ def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
         figure, entries, "Lines: the models, dotted beyond the measurements" * bool(top)
     )
     return figure
-
-
-def reaches_target(status: str) -> bool:
-    """Whether the formula is drawn beyond the measurements."""
-    return status in ("ok", "poor_fit", "absent")
 
 
 def scale_times(axes: Axes) -> None:

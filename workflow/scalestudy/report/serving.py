@@ -28,13 +28,13 @@ _BOX: dict[str, Any] = figures.RING | {"marker": "s"}
 
 
 def draw(study: StudyPlan) -> None:
-    for name, file, table, make in (
-        ("latency", "serving.csv", SERVING_TABLE, _latency),
-        ("threads", "serving.csv", SERVING_TABLE, _threads),
-        ("settings", "settings.csv", SETTINGS_TABLE, _settings),
-        ("roofline", "roofline.csv", ROOFLINE_TABLE, _roofline),
+    for name, table, make in (
+        ("latency", SERVING_TABLE, _latency),
+        ("threads", SERVING_TABLE, _threads),
+        ("settings", SETTINGS_TABLE, _settings),
+        ("roofline", ROOFLINE_TABLE, _roofline),
     ):
-        rows = table.read(study.file(file), study.parameters)
+        rows = study.read(table)
         with style.paper_style():
             style.save(make(study, rows), study.file(f"figures/{name}"))
         table.write(study.figure(name, "csv"), study.parameters, rows)
@@ -49,7 +49,7 @@ def _load_name(study: StudyPlan) -> str:
 
 
 def setting_label(study: StudyPlan, row: Row, *apart_from: str) -> str:
-    swept = [name for name in (*study.series, study.scale) if name not in apart_from]
+    swept = [name for name in study.swept if name not in apart_from]
     shape = [f"{_count(row, 'replicas')} × {_count(row, 'threads')}"] * (
         "threads" not in apart_from
     )
@@ -59,7 +59,7 @@ def setting_label(study: StudyPlan, row: Row, *apart_from: str) -> str:
 
 def _by_label(study: StudyPlan, rows: Iterable[Row], *apart_from: str) -> dict[str, list[Row]]:
     found = defaultdict(list)
-    for own in labels.series_of(study, rows).values():
+    for own in labels.by_series(study, rows).values():
         for row in own:
             found[setting_label(study, row, *apart_from)].append(row)
     return dict(list(found.items())[: style.MOST_SERIES])
@@ -86,8 +86,7 @@ def _curves(
     drawn = [
         float(r.cells[column]) * unit for rows in series.values() for r in rows if r.cells[column]
     ]
-    limits = axes.dataLim
-    limits.intervaly = (max(limits.ymin, min(drawn) / 2), min(limits.ymax, max(drawn) * 2))
+    axis.keep_near(axes, drawn)
     return {label: line for label, line in entries.items() if label}
 
 

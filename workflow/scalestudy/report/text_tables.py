@@ -7,7 +7,6 @@ from itertools import compress
 from typing import Any
 
 from scalestudy.report import labels
-from scalestudy.report.answer import rows_of
 from scalestudy.report.sentences import rough
 from scalestudy.study import tables
 from scalestudy.study.outline import StudyPlan
@@ -70,7 +69,7 @@ def make(
     study: StudyPlan, rows: list[Row], columns: dict[str, Column], *, with_scale: bool = True
 ) -> TextTable:
     """A column that is empty throughout is left out."""
-    rows = [row for own in labels.series_of(study, rows).values() for row in own]
+    rows = [row for own in labels.by_series(study, rows).values() for row in own]
     swept = (*study.series, *[study.scale] * with_scale)
     cells = [
         (
@@ -98,7 +97,7 @@ def scaling(study: StudyPlan) -> TextTable:
         "Karp-Flatt": _number("karp_flatt", lambda fraction: f"{fraction:.3f}"),
         "Note": lambda row: ", ".join(n for n in ("suspect", "oversubscribed") if row.cells[n]),
     }
-    return make(study, rows_of(study, tables.SCALING_TABLE, "scaling.csv"), columns)
+    return make(study, study.read_if_made(tables.SCALING_TABLE), columns)
 
 
 def forecast(study: StudyPlan, *, with_notes: bool = False) -> TextTable:
@@ -107,7 +106,7 @@ def forecast(study: StudyPlan, *, with_notes: bool = False) -> TextTable:
         "Speedup": _ranged("speedup", 3),
         "Efficiency": _number("efficiency", _share),
     } | ({"Notes": text("notes")} if with_notes else {})
-    return make(study, rows_of(study, tables.FORECAST_TABLE, "forecast.csv"), columns)
+    return make(study, study.read_if_made(tables.FORECAST_TABLE), columns)
 
 
 def laws(study: StudyPlan) -> TextTable:
@@ -117,11 +116,11 @@ def laws(study: StudyPlan) -> TextTable:
         "Held-back error": _number("held_back_error", lambda error: f"{error:.1%}"),
         "Weight": _number("weight", _share),
     }
-    return make(study, rows_of(study, tables.LAWS_TABLE, "laws.csv"), columns, with_scale=False)
+    return make(study, study.read_if_made(tables.LAWS_TABLE), columns, with_scale=False)
 
 
 def serving(study: StudyPlan) -> TextTable:
-    marks = ("oversubscribed", "generator_limited", "overloaded")
+    marks = tables.SETTING_MARKS
     columns = {
         "Requests/s": _ranged("requests_per_s", 3),
         **{f"p{p} (ms)": _number(f"latency_p{p}_s", _milliseconds) for p in (50, 95, 99)},
@@ -130,7 +129,7 @@ def serving(study: StudyPlan) -> TextTable:
         "Memory": _number("peak_memory_bytes", show_bytes),
         "Note": lambda row: ", ".join(n.replace("_", " ") for n in marks if row.cells[n] == "true"),
     }
-    return make(study, rows_of(study, tables.SERVING_TABLE, "serving.csv"), columns)
+    return make(study, study.read_if_made(tables.SERVING_TABLE), columns)
 
 
 def usage(study: StudyPlan) -> TextTable:
@@ -142,7 +141,7 @@ def usage(study: StudyPlan) -> TextTable:
         "Slurm's peak": _number("slurm_peak_memory_bytes", show_bytes),
         "Requested a node": _number("requested_node_memory_bytes", show_bytes),
     }
-    return make(study, rows_of(study, tables.POINT_USAGE_TABLE, "figures/usage.csv"), columns)
+    return make(study, study.read_if_made(tables.POINT_USAGE_TABLE), columns)
 
 
 def requests(study: StudyPlan) -> TextTable:
@@ -152,14 +151,14 @@ def requests(study: StudyPlan) -> TextTable:
         "Job script": text("sbatch"),
         "Notes": text("notes"),
     }
-    return make(study, rows_of(study, tables.REQUESTS_TABLE, "requests.csv"), columns)
+    return make(study, study.read_if_made(tables.REQUESTS_TABLE), columns)
 
 
 def setbacks(study: StudyPlan) -> TextTable:
     """Runs of one point that ended alike are one row."""
-    rows = rows_of(study, tables.RUNS_TABLE, "runs.csv")
+    rows = study.read_if_made(tables.RUNS_TABLE)
     if study.is_run_here:
-        profiled = rows_of(study, tables.PROFILES_TABLE, "profiles.csv")
+        profiled = study.read_if_made(tables.PROFILES_TABLE)
         rows += [
             Row(row.parameters, {**row.cells, "run_id": row.cells["source"]}) for row in profiled
         ]

@@ -35,9 +35,9 @@ _USED_AND_REQUESTED = {
 
 
 def draw(study: StudyPlan) -> None:
-    points = POINT_USAGE_TABLE.read(study.figure("usage", "csv"), study.parameters)
-    steps = TIMELINE_TABLE.read(study.figure("timeline", "csv"), study.parameters)
-    advice = REQUESTS_TABLE.read(study.file("requests.csv"), study.parameters)
+    points = study.read(POINT_USAGE_TABLE)
+    steps = study.read(TIMELINE_TABLE)
+    advice = study.read(REQUESTS_TABLE)
     points = _with_advice(points, advice)
     draw_timeline(study, steps, study.file("figures/timeline"))
     with style.paper_style():
@@ -126,7 +126,7 @@ def _timeline(study: StudyPlan, steps: list[Row]) -> Figure:
 
 
 def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
-    shown, series = _known(points, _BY_POINT), figures.series_in(study, points)
+    shown, series = _known(points, _BY_POINT), figures.drawn_series(study, points)
     figure, grid = style.panels(study, len(shown), _NOTHING)
     groups = list(dict.fromkeys(row.parameters[study.scale] for row in points))
     place: Any = groups.index if study.scaling == "compare" else float
@@ -156,7 +156,7 @@ def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
 
 
 def _requested(study: StudyPlan, points: list[Row]) -> Figure:
-    rows = [row for own in labels.series_of(study, points).values() for row in own][:_MOST_POINTS]
+    rows = [row for own in labels.by_series(study, points).values() for row in own][:_MOST_POINTS]
     shown = {
         title: pair
         for title, pair in _USED_AND_REQUESTED.items()

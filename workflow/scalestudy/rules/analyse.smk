@@ -1,11 +1,11 @@
-rule take_inventory:
+rule close_runs:
     input:
         workfiles.OPEN_RUNS,
         wiring.run_markers,
     output:
         workfiles.INVENTORY,
     log:
-        f"{workfiles.LOGS}/take_inventory/{{study}}.log",
+        f"{workfiles.LOGS}/close_runs/{{study}}.log",
     wildcard_constraints:
         study=wiring.open_study_pattern,
     localrule: True
@@ -16,7 +16,7 @@ rule take_inventory:
         function=stages.CLOSING,
         outline=wiring.outline,
     message:
-        "All runs of {wildcards.study} have ended"
+        "Closing the runs of {wildcards.study}"
     shell:
         "{params.python:q} -P -m scalestudy.driver.stages {params.function} {params.outline:q}"
         " 2>&1 | tee {log:q} >&2"
@@ -29,12 +29,12 @@ for stage in stages.STAGES:
             stage.name
         input:
             workfiles.INVENTORY,
-            [f"results/studies/{{study}}/{name}" for name in stage.inputs],
+            [f"{store.STUDIES}/{{study}}/{name}" for name in stage.inputs],
             wiring.further_inputs(stage),
         output:
             [
                 as_output(path)
-                for path in (f"results/studies/{{study}}/{name}" for name in stage.outputs)
+                for path in (f"{store.STUDIES}/{{study}}/{name}" for name in stage.outputs)
             ],
         log:
             f"{workfiles.LOGS}/{stage.name}/{{study}}.log",

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ValidationError
 
 from scalestudy.study.catalog import WORKLOADS
 from scalestudy.study.config import Study
+from scalestudy.study.config_errors import describe
 from scalestudy.study.errors import InputError
-from scalestudy.study.loading import describe
 from scalestudy.study.records import Launch, Parameters, Shape
 
 Options = TypeVar("Options", bound=BaseModel)

@@ -51,7 +51,7 @@ def program_templates(study: Study) -> dict[str, str]:
     return {key: text for key, text in texts.items() if text}
 
 
-def names_in(templates: dict[str, str]) -> set[str]:
+def names_in_all(templates: dict[str, str]) -> set[str]:
     return {name for text in templates.values() for name in placeholders.names_in(text)}
 
 
@@ -145,7 +145,7 @@ def _run_faults(study: Study) -> Iterator[Fault]:
     yield from _load_faults(study, declared)
     launcher = _LAUNCHER.search(study.command or "")
     if study.workload:
-        yield from _workload_faults(study, study.workload, names_in(templates))
+        yield from _workload_faults(study, study.workload, names_in_all(templates))
     elif "gpus" in declared and "replicas" not in declared and study.launch is None:
         yield (
             "launch",

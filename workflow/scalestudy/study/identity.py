@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from scalestudy.study import digests
 from scalestudy.study.catalog import WORKLOADS
-from scalestudy.study.checks import names_in, program_templates, request_templates
+from scalestudy.study.checks import names_in_all, program_templates, request_templates
 from scalestudy.study.config import Study
 from scalestudy.study.outline import LOAD_NAMES
 from scalestudy.study.placeholders import SHAPE_NAMES, as_text
@@ -33,14 +33,14 @@ _DECIDING_LOAD = {
 def names_that_reach_the_program(study: Study) -> set[str]:
     built_in = WORKLOADS[study.workload].parameters.model_fields if study.workload else {}
     load = LOAD_NAMES if study.load else ()
-    return {*SHAPE_NAMES, *load, *built_in, *names_in(program_templates(study))}
+    return {*SHAPE_NAMES, *load, *built_in, *names_in_all(program_templates(study))}
 
 
 def _deciding_names(study: Study) -> set[str]:
     """A parameter that only sets `mem` or `time` is part of the request, not of the result."""
     limits = {k: t for k, t in request_templates(study).items() if k.endswith(("mem", "time"))}
     fixed = {name for name, values in study.parameters.items() if len(values) == 1}
-    only_limits = (names_in(limits) & fixed) - {study.scale}
+    only_limits = (names_in_all(limits) & fixed) - {study.scale}
     return (set(study.parameters) - only_limits) | names_that_reach_the_program(study)
 
 

@@ -56,7 +56,7 @@ def log_lines(folder: RunFolder, rank: int) -> Iterator[str]:
         raise MetricError(f"the metric cannot be read: rank {rank}'s log is gone") from None
 
 
-def read_samples(folder: RunFolder, rank_count: int, metric: Metric) -> list[list[float | None]]:
+def read_matches(folder: RunFolder, rank_count: int, metric: Metric) -> list[list[float | None]]:
     if metric.pattern is None:
         return []
     return [find_samples(log_lines(folder, rank), metric.pattern) for rank in range(rank_count)]

@@ -1,7 +1,7 @@
 """A planned study as the later stages see it, so that none of them reads the live config."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -21,6 +21,7 @@ from scalestudy.study.records import (
     Value,
 )
 from scalestudy.study.store import STUDIES, read
+from scalestudy.study.tables import Row, Table
 
 FIGURES: dict[Scaling, tuple[str, ...]] = {
     "weak": ("speedup", "efficiency", "metric"),
@@ -30,6 +31,7 @@ FIGURES: dict[Scaling, tuple[str, ...]] = {
 }
 LOAD_NAMES = ("concurrency", "rate")
 SETTING_NAMES = ("replicas", "threads", "thread_binding")
+_EXCLUDED = "excluded: "
 FIGURE_FORMATS = ("pdf", "svg", "png", "csv")
 
 
@@ -99,8 +101,12 @@ def exclusion(exclude: Sequence[Mapping[str, Value]], point: Mapping[str, Value]
     texts = {name: normal(as_text(value)) for name, value in point.items()}
     for entry in exclude:
         if all(texts.get(n) == normal(as_text(v)) for n, v in entry.items() if n != "reason"):
-            return f"excluded: {entry['reason']}"
+            return f"{_EXCLUDED}{entry['reason']}"
     return None
+
+
+def is_excluded(run: Row) -> bool:
+    return (run.cells.get("cause") or "").startswith(_EXCLUDED)
 
 
 class StudyPlan(Struct, frozen=True, kw_only=True):
@@ -156,13 +162,18 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     def folder(self) -> Path:
         return STUDIES / self.name
 
-    @property
-    def runs_csv(self) -> Path:
-        return self.folder / "runs.csv"
+    def read(self, table: Table) -> list[Row]:
+        return table.read(self.file(table.file), self.parameters)
 
-    @property
-    def scaling_csv(self) -> Path:
-        return self.folder / "scaling.csv"
+    def read_if_made(self, table: Table) -> list[Row]:
+        """Nothing of a table that the study does not have, or that is not made yet."""
+        try:
+            return self.read(table) if self.has(table.file) else []
+        except (FileNotFoundError, KeyError):
+            return []
+
+    def write(self, table: Table, rows: Iterable[Row]) -> None:
+        table.write(self.file(table.file), self.parameters, rows)
 
     def figure(self, name: str, file_format: str) -> Path:
         return self.folder / "figures" / f"{name}.{file_format}"
@@ -178,16 +189,20 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
         plot = replace(self.plot, x_label=None)
         return replace(self, scale="precision", scaling="compare", series=others, plot=plot)
 
-    @property
-    def precision_csv(self) -> Path:
-        return self.folder / "precision.csv"
-
     def file(self, name: str) -> Path:
         return self.folder / name
 
     @property
     def modelled(self) -> list[str]:
         return list(dict.fromkeys([self.scale, *self.regions.parameters]))
+
+    @property
+    def swept(self) -> tuple[str, ...]:
+        return (*self.series, self.scale)
+
+    def label(self, point: Mapping[str, Value]) -> str:
+        """Of as many of the swept parameters as it has."""
+        return " ".join(f"{n}={as_text(point[n])}" for n in self.swept if point.get(n, "") != "")
 
     def series_of(self, point: Mapping[str, str]) -> tuple[str, ...]:
         return tuple(point[name] for name in self.series)

@@ -36,8 +36,8 @@ def usable_nodes(system: System, request: Request, settings: Settings) -> list[N
             f"{suggest(request.gpu_type, gpu_types)}"
         )
     usable = []
-    for kind in system.nodes:
-        if kind.partition in partitions and _satisfies(kind, request.constraint):
+    for kind in system.nodes_of(request):
+        if _satisfies(kind, request.constraint):
             gpus = sum(n for name, n in kind.gpus.items() if request.gpu_type in (None, name))
             if settings.gpus_per_node is not None:
                 gpus = settings.gpus_per_node
@@ -129,7 +129,7 @@ def _on_fewest_nodes(
     most_cores = (
         shape.replicas * shape.threads if shape.shared_cores else max(k.cores for k in nodes)
     )
-    most_gpus = max(max(sum(kind.gpus.values()) for kind in nodes), 1)
+    most_gpus = max(max(kind.gpu_count for kind in nodes), 1)
     most_replicas = max(most_cores // shape.threads, 1)
     least = max(-(-shape.replicas // most_replicas), -(-shape.gpus // most_gpus))
     # Past twice the least, an even spread would silently make it another experiment:
@@ -155,7 +155,7 @@ def _fits(shape: Shape, request: Request, nodes: list[NodeKind]) -> bool:
         kind.count
         for kind in nodes
         if kind.cores >= shape.cores_per_node
-        and sum(kind.gpus.values()) >= shape.gpus_per_node
+        and kind.gpu_count >= shape.gpus_per_node
         and (kind.mem_mib is None or kind.mem_mib >= (request.mem_mib or 0))
     )
 
@@ -176,7 +176,7 @@ def _shortage(shape: Shape, request: Request, nodes: list[NodeKind]) -> str:
 
 def _offer(request: Request, nodes: list[NodeKind]) -> str:
     cores = _count(max(kind.cores for kind in nodes), "core")
-    gpus = _count(max(sum(kind.gpus.values()) for kind in nodes), "GPU")
+    gpus = _count(max(kind.gpu_count for kind in nodes), "GPU")
     if nodes[0].partition is None:
         return f"this machine offers {cores} and {gpus}"
     partitions = ",".join(sorted({kind.partition or "" for kind in nodes}))

@@ -189,7 +189,7 @@ class _Planner:
         launch = program.launch if program else study.launch or "each"
         request = self.settings.request(point, launch)
         nodes = usable_nodes(self.system, request, self.settings)
-        self.largest_node = max(nodes, key=lambda kind: (sum(kind.gpus.values()), kind.cores))
+        self.largest_node = max(nodes, key=lambda kind: (kind.gpu_count, kind.cores))
         request = within_reach(request, nodes)
         try:
             shape = place(study, point, launch, request, nodes)

@@ -26,6 +26,8 @@ INTERRUPTIONS = ("cancelled", "node_failed")
 
 PORT_MARK = "SCALESTUDY-PORT"  # stands for {port} in a spec, until the run has found a free one
 # Notes of a run that the analysis looks for.
+OVERSUBSCRIBED = "oversubscribed"
+SHARED_GPUS = "replicas shared GPUs"
 GENERATOR_LIMITED = "the load generator was the limit, not the server"
 OVERLOADED = "was overloaded: its queue grew, and its latencies with it"
 
@@ -129,6 +131,10 @@ class Spec(Struct, frozen=True, kw_only=True):
     def rank_count(self) -> int:
         return 1 if self.launch == "once" else self.shape.replicas
 
+    @property
+    def cores_per_rank(self) -> int:
+        return self.shape.cores_per_node if self.launch == "once" else self.shape.threads
+
 
 class Claim(Struct, frozen=True, kw_only=True):
     """Who is making a run. It stands until the record does, so a killed run leaves it behind."""
@@ -205,6 +211,9 @@ class Served(Struct, frozen=True, kw_only=True):
     send_lag_p95_s: float | None
     shared_cores: bool = False  # with the server
 
+    def value(self, metric: Metric) -> float | None:
+        return self.latency_p50_s if metric.kind == "time" else self.requests_per_s
+
 
 class Peaks(Struct, frozen=True, kw_only=True):
     cores: int
@@ -246,6 +255,10 @@ class NodeKind(Struct, frozen=True, kw_only=True):
     time_limit_s: float | None = None
     count: int = 1
 
+    @property
+    def gpu_count(self) -> int:
+        return sum(self.gpus.values())
+
 
 class System(Struct, frozen=True, kw_only=True):
     """Where runs are made. Stored, so that results can be analysed away from it."""
@@ -261,3 +274,8 @@ class System(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return self.cluster or "local"
+
+    def nodes_of(self, request: Request) -> list[NodeKind]:
+        """Those in the request's partitions."""
+        named = request.partition or self.default_partition
+        return [kind for kind in self.nodes if not named or kind.partition in named.split(",")]

@@ -35,18 +35,18 @@ class RunFolder:
         self.setup_log = self.logs / "setup.log"
         self.launcher_log = self.logs / "launcher.log"
         self.profiles = self.path / "profiles"
-        self.rank_reports = self.path / "ranks"
+        self.rank_results = self.path / "ranks"
         self.samples = self.path / "samples"
         self.requests = self.samples / "requests.csv.gz"
         self.generator_log = self.logs / "generator.log"
-        self.served = self.rank_reports / "served.json"
+        self.served = self.rank_results / "served.json"
         self.accounting = self.path / "sacct.txt"
 
     def rank_log(self, rank: int) -> Path:
         return self.logs / f"rank-{rank}.log"
 
-    def rank_report(self, rank: int) -> Path:
-        return self.rank_reports / f"{rank}.json"
+    def rank_result(self, rank: int) -> Path:
+        return self.rank_results / f"{rank}.json"
 
     def rank_samples(self, rank: int) -> Path:
         return self.samples / f"rank-{rank}.csv"

@@ -1,13 +1,15 @@
 """The result tables: their columns, and how they are written and read back."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from scalestudy.study.placeholders import as_text
+from scalestudy.study.store import write_bytes
 
 # Text that a spreadsheet would run as a formula gets a leading apostrophe. Negative numbers and
 # plain options such as -O2 can run nothing, and stay as programs expect to read them.
@@ -24,6 +26,7 @@ class Row:
 class Table:
     columns: tuple[str, ...]  # keep their names; a parameter of the same name becomes param.NAME
     extras: tuple[str, ...] = ()  # give way to a parameter, as result.NAME
+    file: str = ""  # in a study's folder
 
     def _headers(self, parameters: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
         of_parameters = {n: f"param.{n}" if n in self.columns else n for n in parameters}
@@ -32,13 +35,13 @@ class Table:
 
     def write(self, path: Path, parameters: Sequence[str], rows: Iterable[Row]) -> None:
         of_parameters, of_cells = self._headers(parameters)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w", newline="", encoding="utf-8") as file:
+        with io.StringIO(newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(map(_cell, [*of_parameters.values(), *of_cells.values()]))
             for row in rows:
                 values = [*map(row.parameters.get, parameters), *map(row.cells.get, of_cells)]
                 writer.writerow(map(_cell, values))
+            write_bytes(path, file.getvalue().encode())
 
     def parameters_in(self, path: Path) -> list[str]:
         with path.open(newline="", encoding="utf-8") as file:
@@ -98,6 +101,7 @@ RUNS_TABLE = Table(
         "git_commit",
         "software_digest",
     ),
+    file="runs.csv",
 )
 SCALING_TABLE = Table(
     (
@@ -121,6 +125,7 @@ SCALING_TABLE = Table(
         "suspect",
         "oversubscribed",
     ),
+    file="scaling.csv",
 )
 FORECAST_TABLE = Table(
     ("value", "value_low", "value_high", "unit", "speedup", "efficiency"),
@@ -128,10 +133,13 @@ FORECAST_TABLE = Table(
         *("speedup_low", "speedup_high", "efficiency_low", "efficiency_high"),
         *("time_s", "time_low_s", "time_high_s", "core_hours", "gpu_hours", "notes"),
     ),
+    file="forecast.csv",
 )
+BAND_TABLE = replace(FORECAST_TABLE, file="figures/forecast-band.csv")
 LAWS_TABLE = Table(
     ("law", "description", "held_back_error", "weight"),
     ("serial_fraction", "contention", "coherency", "peak"),
+    file="laws.csv",
 )
 DECISIONS_TABLE = Table(
     (
@@ -146,6 +154,7 @@ DECISIONS_TABLE = Table(
         "efficiency",
     ),
     ("time_s", "core_hours", "gpu_hours", "notes"),
+    file="decisions.csv",
 )
 USAGE_TABLE = Table(
     (
@@ -162,24 +171,29 @@ USAGE_TABLE = Table(
         *("slurm_state", "slurm_exit_code", "slurm_elapsed_s", "slurm_cpu_efficiency"),
         *("slurm_peak_memory_bytes", "slurm_memory_efficiency", "notes"),
     ),
+    file="usage.csv",
 )
-ATTEMPTS_TABLE = USAGE_TABLE
+ATTEMPTS_TABLE = replace(USAGE_TABLE, file="attempts.csv")
 POINT_USAGE_TABLE = Table(
     (
         *("cpu_efficiency", "gpu_utilization", "peak_memory_bytes", "slurm_peak_memory_bytes"),
         *("peak_gpu_memory_bytes", "peak_node_memory_bytes", "requested_node_memory_bytes"),
         *("wall_time_s", "requested_time_s", "cores", "used_cores"),
-    )
+    ),
+    file="figures/usage.csv",
 )
 TIMELINE_TABLE = Table(
     ("run_id", "time_s", "is_timed", "cpu_cores", "memory_bytes"),
     ("gpu_utilization", "gpu_memory_bytes"),
+    file="figures/timeline.csv",
 )
 REQUESTS_TABLE = Table(
     ("basis", "mem_mib", "time_s", "cpus_per_task", "config", "sbatch"),
     ("peak_node_memory_bytes", "wall_time_s", "notes"),
+    file="requests.csv",
 )
-_ABOUT_A_SETTING = ("peak_memory_bytes", "oversubscribed", "generator_limited", "overloaded")
+SETTING_MARKS = ("oversubscribed", "generator_limited", "overloaded")
+_ABOUT_A_SETTING = ("peak_memory_bytes", *SETTING_MARKS)
 SERVING_TABLE = Table(
     ("repetitions", *with_interval("requests_per_s")),
     (
@@ -189,10 +203,12 @@ SERVING_TABLE = Table(
         *with_interval("speedup"),
         "ideal",
     ),
+    file="serving.csv",
 )
 SETTINGS_TABLE = Table(
     ("goal", "rank", "verdict", "behind"),
     ("requests_per_s", "latency_p50_s", "latency_p95_s", "latency_p99_s", *_ABOUT_A_SETTING),
+    file="settings.csv",
 )
 ROOFLINE_TABLE = Table(
     ("ideal_s", "latency_share", "throughput_share", "bound", "flops", "intensity"),
@@ -200,8 +216,13 @@ ROOFLINE_TABLE = Table(
         *("operations", "bytes", "cores", "peak_flops", "bandwidth_bytes_per_s"),
         *("replica_peak_flops", "replica_bandwidth_bytes_per_s", "notes"),
     ),
+    file="roofline.csv",
 )
-FINDINGS_TABLE = Table(("kind", "message"), ("rank", "cost", "points"))
+FINDINGS_TABLE = Table(
+    ("kind", "message"),
+    ("rank", "cost", "points"),
+    file="findings.csv",
+)
 PRECISION_TABLE = Table(
     ("repetitions", "value", "unit", "baseline", "speedup", "speedup_low", "speedup_high"),
     (
@@ -213,6 +234,7 @@ PRECISION_TABLE = Table(
         "skipped_steps",
         "peak_gpu_memory_bytes",
     ),
+    file="precision.csv",
 )
 PROFILES_TABLE = Table(
     ("source", "status"),
@@ -234,20 +256,26 @@ PROFILES_TABLE = Table(
         "host_communication_s",
         "exposed_host_communication_s",
     ),
+    file="profiles.csv",
 )
 REGIONS_TABLE = Table(
-    ("path", "time_s", "inclusive_s"), ("mean_time_s", "mean_inclusive_s", "point_total_s")
+    ("path", "time_s", "inclusive_s"),
+    ("mean_time_s", "mean_inclusive_s", "point_total_s"),
+    file="regions.csv",
 )
+DRAWN_ONWARD = ("ok", "poor_fit", "absent")  # statuses whose formula holds beyond the measurements
 MODELS_TABLE = Table(
     ("path", "metric", "formula", "status"),
     ("rank", "share", "target", "predicted_s", "predicted_share", "error", "modelled", "method"),
+    file="models.csv",
 )
 BREAKDOWN_TABLE = Table(
     ("load_balance", "communication_efficiency", "computation_scaling"),
     ("efficiency", "run_time_s", "gpu_busy_s", "exposed_communication_s", "tensor_core_share"),
+    file="breakdown.csv",
 )
 
 
 def runs_table(reported: Iterable[str]) -> Table:
     """With a column for each name that the runs recorded."""
-    return Table(RUNS_TABLE.columns, (*RUNS_TABLE.extras, *reported))
+    return replace(RUNS_TABLE, extras=(*RUNS_TABLE.extras, *reported))

@@ -1,4 +1,4 @@
-"""The workloads' command line. The planner gives every option; config/README.md explains them."""
+"""The workloads' command line. docs/workloads.md explains the options."""
 
 import argparse
 import math
@@ -35,7 +35,7 @@ class Options:
     loss_scaling: str
     loss_scale: float
     profile_dir: str = ""  # after the timed steps, a few more are traced into it
-    save_weights: str = ""  # a prefix: each rank writes PREFIX-RANK.npz
+    save_weights: str = ""  # for tests: each rank writes PREFIX-RANK.npz
 
     @classmethod
     def from_command_line(cls) -> Self:

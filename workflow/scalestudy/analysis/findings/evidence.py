@@ -63,17 +63,11 @@ class Point:
         return self is self.series[-1]
 
 
-def files_of(study: StudyPlan) -> list[str]:
-    names = ["scaling", "runs", *["usage", "requests"] * study.is_run_here]
-    return [f"{name}.csv" for name in names + ["breakdown", "regions"] * study.has_profiles]
-
-
 def read_points(study: StudyPlan) -> Iterator[Point]:
     points: dict[tuple[str, ...], Point] = {}
     series: dict[tuple[str, ...], list[Point]] = defaultdict(list)
-    for file in files_of(study):
-        name = file.removesuffix(".csv")
-        for row in _TABLES[name].read(study.file(file), study.parameters):
+    for name, table in _TABLES.items():
+        for row in study.read(table) if study.has(table.file) else []:
             key = (*study.series_of(row.parameters), row.parameters[study.scale])
             if name == "scaling":
                 points[key] = Point(study, dict(row.parameters), series[key[:-1]])

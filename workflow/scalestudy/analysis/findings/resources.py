@@ -112,7 +112,7 @@ def idle_resources(point: Point) -> Finding | None:
             "Give them larger batches or chunks, feed them faster, or ask for fewer",
         )
     used, busy = (point.typical("usage", name) for name in ("cpu_efficiency", "busy_cores"))
-    own = shape.cores_per_node if point.spec.launch == "once" else shape.threads
+    own = point.spec.cores_per_rank
     if used is None or busy is None or shape.shared_cores or cpu_binding(point):
         return None
     if (

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from scalestudy.analysis.findings import resources, time_spent, trust
 from scalestudy.analysis.findings.evidence import Finding, read_points
-from scalestudy.study import sweep
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.tables import FINDINGS_TABLE, Row
 
@@ -35,7 +34,7 @@ def write(study: StudyPlan) -> None:
 
     ranked = enumerate(sorted(_rows(study), key=place), 1)
     rows = [Row(row.parameters, {**row.cells, "rank": rank}) for rank, row in ranked]
-    FINDINGS_TABLE.write(study.file("findings.csv"), study.parameters, rows)
+    study.write(FINDINGS_TABLE, rows)
 
 
 def _rows(study: StudyPlan) -> Iterator[Row]:
@@ -56,8 +55,7 @@ def _rows(study: StudyPlan) -> Iterator[Row]:
 def _row(
     study: StudyPlan, kind: str, parameters: dict[str, str], finding: Finding, points: int
 ) -> Row:
-    swept = (name for name in (*study.series, study.scale) if parameters.get(name))
-    where = sweep.label({name: parameters[name] for name in swept})
+    where = study.label(parameters)
     where += f" (the worst of {points} points)" * (points > 1)
     message = f"At {where}, {finding.evidence}. {finding.advice}."
     return Row(

@@ -140,7 +140,7 @@ def overhead(point: Point) -> Finding | None:
 
 def scalability_bug(study: StudyPlan) -> Iterator[tuple[dict[str, str], Finding]]:
     """Calotoiu, Hoefler, Poke and Wolf, SC 2013."""
-    for row in MODELS_TABLE.read(study.file("models.csv"), study.parameters):
+    for row in study.read(MODELS_TABLE):
         cells = row.cells
         if (cells["metric"], cells["status"]) != ("time_s", "ok") or not cells["predicted_share"]:
             continue

@@ -10,6 +10,8 @@ from scalestudy.analysis.models.search import Array
 from scalestudy.study.records import Scaling
 
 MIN_POINTS = 3
+CHECKED_REACH = 8  # times the largest point
+TOO_FAR = f"lies over {CHECKED_REACH} times beyond the measurements, so it is a rough guess"
 _Z = 1.645  # the 95th percentile of the normal distribution
 _LARGEST_LOG = 200
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scalestudy.analysis.forecast import decisions
+from scalestudy.analysis.forecast.blend import CHECKED_REACH, TOO_FAR
 from scalestudy.analysis.forecast.descriptions import describe
 from scalestudy.analysis.forecast.series import Series, series_in
 from scalestudy.study import tables
@@ -21,16 +22,13 @@ _LAW_PARAMETERS = ("serial_fraction", "contention", "coherency", "peak")
 
 
 def write(study: StudyPlan) -> None:
-    runs = tables.RUNS_TABLE.read(study.runs_csv, study.parameters)
-    scaling = tables.SCALING_TABLE.read(study.scaling_csv, study.parameters)
+    runs = study.read(tables.RUNS_TABLE)
+    scaling = study.read(tables.SCALING_TABLE)
     forecasts = Forecasts(study, runs, scaling)
-    for name, table, rows in (
-        ("forecast.csv", tables.FORECAST_TABLE, forecasts.points()),
-        ("figures/forecast-band.csv", tables.FORECAST_TABLE, forecasts.band()),
-        ("laws.csv", tables.LAWS_TABLE, forecasts.laws()),
-        ("decisions.csv", tables.DECISIONS_TABLE, forecasts.decisions()),
-    ):
-        table.write(study.file(name), study.parameters, rows)
+    study.write(tables.FORECAST_TABLE, forecasts.points())
+    study.write(tables.BAND_TABLE, forecasts.band())
+    study.write(tables.LAWS_TABLE, forecasts.laws())
+    study.write(tables.DECISIONS_TABLE, forecasts.decisions())
 
 
 class Forecasts:
@@ -128,8 +126,8 @@ class Forecasts:
         for failed, status in self._failures[key].items():
             if series.sizes[-1] < failed <= size:
                 yield f"a run at {study.scale}={failed:g} ended as {status}"
-        if size > 8 * series.sizes[-1]:
-            yield "lies over 8 times beyond the measurements, further than intervals were checked"
+        if size > CHECKED_REACH * series.sizes[-1]:
+            yield TOO_FAR
 
     def _leaves_the_node(self, key: tuple[str, ...], size: float) -> bool:
         study, series = self._study, self._series[key]

@@ -29,7 +29,7 @@ class Series:
 def read_series(study: StudyPlan) -> Iterator[Series]:
     others = [name for name in study.series if name not in study.modelled]
     groups = defaultdict(list)
-    for row in REGIONS_TABLE.read(study.file("regions.csv"), study.parameters):
+    for row in study.read(REGIONS_TABLE):
         groups[tuple(row.parameters[name] for name in others)].append(row)
     for rows in groups.values():
         places = np.array(
@@ -54,7 +54,7 @@ def read_series(study: StudyPlan) -> Iterator[Series]:
 
 def model_regions(study: StudyPlan) -> None:
     rows = (row for series in read_series(study) for row in _rows(study, series))
-    MODELS_TABLE.write(study.file("models.csv"), study.parameters, rows)
+    study.write(MODELS_TABLE, rows)
 
 
 def _rows(study: StudyPlan, series: Series) -> Iterator[Row]:

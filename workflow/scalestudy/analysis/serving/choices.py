@@ -20,7 +20,7 @@ def choices(study: StudyPlan, points: list[Point]) -> Iterator[Choice]:
         ]
         loads = [point.load for point in group]
         # A load that is derived from the setting is each setting's own.
-        is_swept = bool(set(LOAD_NAMES) & {*study.series, study.scale})
+        is_swept = bool(set(LOAD_NAMES) & set(study.swept))
         lightest = [own[0] for own in settings if own[0].load == min(loads) or not is_swept]
         heaviest = [own[-1] for own in settings if own[-1].load == max(loads) or not is_swept]
         yield from _ranked(

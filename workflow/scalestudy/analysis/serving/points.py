@@ -11,7 +11,14 @@ from scalestudy.readers.runs import read_run
 from scalestudy.study import store
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.placeholders import as_texts
-from scalestudy.study.records import GENERATOR_LIMITED, OVERLOADED, Record, Spec
+from scalestudy.study.records import (
+    GENERATOR_LIMITED,
+    OVERLOADED,
+    OVERSUBSCRIBED,
+    SHARED_GPUS,
+    Record,
+    Spec,
+)
 
 LATENCIES = ("latency_p50_s", "latency_p95_s", "latency_p99_s")
 
@@ -48,7 +55,7 @@ class Point:
             "generator_cores": sum(self.values("generator_cpu_s")) / sum(self.values("seconds")),
             "generator_limited": self.has(GENERATOR_LIMITED),
             "overloaded": self.has(OVERLOADED),
-            "oversubscribed": self.has("oversubscribed"),
+            "oversubscribed": self.has(OVERSUBSCRIBED) or self.has(SHARED_GPUS),
         }
         if all("cpu_efficiency" in own for own in used):
             cells["server_cores"] = statistics.fmean(u["cpu_efficiency"] * u["cores"] for u in used)
@@ -77,7 +84,7 @@ def read_points(study: StudyPlan) -> list[Point]:
 def grouped(study: StudyPlan, points: list[Point], *apart_from: str) -> list[list[Point]]:
     """Those that differ in nothing but the named parameters."""
     groups = defaultdict(list)
-    names = [name for name in (*study.series, study.scale) if name not in apart_from]
+    names = [name for name in study.swept if name not in apart_from]
     for point in points:
         groups[tuple(point.parameters[name] for name in names)].append(point)
     return list(groups.values())

@@ -21,20 +21,10 @@ def write(study: StudyPlan) -> None:
         baseline = min(group, key=lambda point: point.spec.shape.threads)
         for point in group if len(group) > 1 else []:
             cells[id(point)] |= _speedup(point, baseline)
-    for name, table, rows in (
-        ("serving.csv", SERVING_TABLE, [Row(p.parameters, cells[id(p)]) for p in points]),
-        (
-            "settings.csv",
-            SETTINGS_TABLE,
-            [Row(p.parameters, cells[id(p)] | own) for p, own in choices(study, points)],
-        ),
-        (
-            "roofline.csv",
-            ROOFLINE_TABLE,
-            [Row(p.parameters, roofline(study, p, peaks)) for p in points],
-        ),
-    ):
-        table.write(study.file(name), study.parameters, rows)
+    study.write(SERVING_TABLE, (Row(p.parameters, cells[id(p)]) for p in points))
+    chosen = choices(study, points)
+    study.write(SETTINGS_TABLE, (Row(p.parameters, cells[id(p)] | own) for p, own in chosen))
+    study.write(ROOFLINE_TABLE, (Row(p.parameters, roofline(study, p, peaks)) for p in points))
 
 
 def _differing_in_threads(study: StudyPlan, points: list[Point]) -> Iterator[list[Point]]:

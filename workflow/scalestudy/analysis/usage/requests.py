@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scalestudy.analysis.forecast.blend import MIN_POINTS, Blend
+from scalestudy.analysis.forecast.blend import CHECKED_REACH, MIN_POINTS, TOO_FAR, Blend
 from scalestudy.study import store
 from scalestudy.study.outline import StudyPlan, Target
 from scalestudy.study.placeholders import as_texts
@@ -32,10 +32,8 @@ class Need:
 
 
 def write(study: StudyPlan) -> None:
-    attempts = ATTEMPTS_TABLE.read(study.file("attempts.csv"), study.parameters)
-    REQUESTS_TABLE.write(
-        study.file("requests.csv"), study.parameters, request_rows(study, attempts)
-    )
+    attempts = study.read(ATTEMPTS_TABLE)
+    study.write(REQUESTS_TABLE, request_rows(study, attempts))
 
 
 def request_rows(study: StudyPlan, attempts: list[Row]) -> Iterator[Row]:
@@ -111,9 +109,7 @@ def _modelled(study: StudyPlan, target: Target, known: dict[float, Need]) -> dic
     ranks = 1 if target.launch == "once" else target.shape.replicas_per_node
     cells = _cells(Need(target.shape, ranks, rank_bytes * ranks, seconds))
     notes = [f"could not run there: {target.obstacle}"] * bool(target.obstacle)
-    notes += ["lies over 8 times beyond the measurements, so it is a rough guess"] * bool(
-        size > 8 * sizes[-1]
-    )
+    notes += [TOO_FAR] * bool(size > CHECKED_REACH * sizes[-1])
     return cells | {"basis": "modelled", "notes": "; ".join(notes)}
 
 

@@ -28,13 +28,11 @@ def write(study: StudyPlan) -> None:
     by_run = {run.run_id: attempts_of(study, run) for run in study.runs}
     timed = [by_run[run.run_id][-1] for run in study.runs if not run.is_profiled]
     made = [row for rows in by_run.values() for row in rows if row.cells.get("attempt")]
-    USAGE_TABLE.write(study.file("usage.csv"), study.parameters, timed)
-    ATTEMPTS_TABLE.write(study.file("attempts.csv"), study.parameters, made)
+    study.write(USAGE_TABLE, timed)
+    study.write(ATTEMPTS_TABLE, made)
     points = _by_point([row for row in timed if row.cells["status"] == "ok"])
-    POINT_USAGE_TABLE.write(study.file("figures/usage.csv"), study.parameters, map(_mean, points))
-    TIMELINE_TABLE.write(
-        study.file("figures/timeline.csv"), study.parameters, _timelines(study, points)
-    )
+    study.write(POINT_USAGE_TABLE, map(_mean, points))
+    study.write(TIMELINE_TABLE, _timelines(study, points))
 
 
 def attempts_of(study: StudyPlan, run: PlannedRun) -> list[Row]:

@@ -8,22 +8,20 @@ from typing import Any
 import numpy as np
 
 from scalestudy.report import labels
-from scalestudy.report.answer import rows_of
 from scalestudy.study import formulas, paths, tables
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.tables import Row
 
 _CURVE_POINTS = 8
 _LONGEST_NAME = 120
-_TRUSTED_ONWARD = ("ok", "poor_fit", "absent")
 
 
 def call_trees(study: StudyPlan, most_bytes: int) -> Iterator[dict[str, Any]]:
-    series = labels.series_of(study, rows_of(study, tables.REGIONS_TABLE, "regions.csv"))
+    series = labels.by_series(study, study.read_if_made(tables.REGIONS_TABLE))
     others = [name for name in study.series if name not in study.modelled]
     models = {
         (*(row.parameters[name] for name in others), row.cells["path"]): row
-        for row in rows_of(study, tables.MODELS_TABLE, "models.csv")
+        for row in study.read_if_made(tables.MODELS_TABLE)
         if row.cells["metric"] == "time_s"
     }
     for key, rows in series.items():
@@ -102,7 +100,7 @@ def _region(
         cells.get("status") or "",
         *_short([cells.get("predicted_share")]),
         curve,
-        cells.get("status") in _TRUSTED_ONWARD,
+        cells.get("status") in tables.DRAWN_ONWARD,
     ]
 
 

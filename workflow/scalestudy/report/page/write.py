@@ -30,9 +30,9 @@ _FIGURES = {
     "usage": ("usage", "timeline", "requested"),
 }
 _NEEDS = {
-    "threads": (tables.SERVING_TABLE, "serving.csv", "speedup"),
-    "roofline": (tables.ROOFLINE_TABLE, "roofline.csv", "flops"),
-    "breakdown": (tables.BREAKDOWN_TABLE, "breakdown.csv", "load_balance"),
+    "threads": (tables.SERVING_TABLE, "speedup"),
+    "roofline": (tables.ROOFLINE_TABLE, "flops"),
+    "breakdown": (tables.BREAKDOWN_TABLE, "load_balance"),
 }
 
 
@@ -52,13 +52,13 @@ def write_report(studies: list[StudyPlan]) -> None:
 
 
 def _section(study: StudyPlan, tree_bytes: int) -> dict[str, Any]:
-    runs = answer.rows_of(study, tables.RUNS_TABLE, "runs.csv")
+    runs = study.read_if_made(tables.RUNS_TABLE)
     statuses = Counter(run.cells["status"] for run in runs)
     counted = [run for run in runs if run.cells["status"] == "ok"]
     notes = Counter(
         note for run in counted for note in (run.cells["notes"] or "").split("; ") if note
     )
-    hours = answer.rows_of(study, tables.ATTEMPTS_TABLE, "attempts.csv")
+    hours = study.read_if_made(tables.ATTEMPTS_TABLE)
     provenance = Provenance(study)
     return {
         "name": study.name,
@@ -67,9 +67,7 @@ def _section(study: StudyPlan, tree_bytes: int) -> dict[str, Any]:
         "counts": ", ".join(f"{count} {status}" for status, count in statuses.items()),
         "is_unfinished": bool(statuses.keys() & {"pending", "running"}),
         "answer": list(answer.answer(study)),
-        "findings": [
-            row.cells for row in answer.rows_of(study, tables.FINDINGS_TABLE, "findings.csv")
-        ],
+        "findings": [row.cells for row in study.read_if_made(tables.FINDINGS_TABLE)],
         "notes": [f"{count} of {len(counted)} runs: {note}" for note, count in notes.items()],
         "figures": {
             group: _figures(study, names) if counted else {} for group, names in _FIGURES.items()
@@ -101,5 +99,5 @@ def _figures(study: StudyPlan, names: tuple[str, ...]) -> dict[str, str]:
 def _shows_something(study: StudyPlan, name: str) -> bool:
     if name not in _NEEDS:
         return True
-    table, file, column = _NEEDS[name]
-    return any(row.cells[column] for row in answer.rows_of(study, table, file))
+    table, column = _NEEDS[name]
+    return any(row.cells[column] for row in study.read_if_made(table))

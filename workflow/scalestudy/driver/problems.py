@@ -1,0 +1,37 @@
+"""Why an exit status is not 0."""
+
+from scalestudy.driver.survey import Survey
+from scalestudy.study.records import FAILURES, INTERRUPTIONS
+from scalestudy.study.tables import (
+    PROFILES_TABLE,
+)
+
+
+def problem(survey: Survey, studies: list[str], *, while_running: bool = False) -> str | None:
+    states = {state.run.run_id: state for name in studies for state in survey.states[name]}
+    failed = {s.run.run_id: s for n in studies for s in survey.states[n] if s.status in FAILURES}
+    if failed:
+        advice = ["`scalestudy retry` lets them run again."]
+        if all(state.ended_well for state in failed.values()):
+            advice.insert(0, "They ended well: a corrected metric is read from their kept output.")
+        if all(state.was_measured for state in failed.values()):
+            advice.pop()
+        return f"{len(failed)} of {len(states)} runs failed. {' '.join(advice)}"
+    profiles = [
+        row for name in studies for row in survey.plan.studies[name].read_if_made(PROFILES_TABLE)
+    ]
+    unread = [row.cells["cause"] for row in profiles if row.cells["status"] == "failed"]
+    if unread and not while_running:
+        return f"{len(unread)} of the profiles could not be read. The first: {unread[0]}"
+    if any(state.status in INTERRUPTIONS for state in states.values()):
+        return "Some runs were interrupted. The next invocation that measures runs them again."
+    under_way = any(map(survey.is_under_way, states.values()))
+    if under_way and survey.site.can_measure and not while_running:
+        return (
+            "Runs of an earlier invocation are still under way. Run this again when they end. "
+            "If one was killed on another host, delete the claim.json in its folder."
+        )
+    pending = sum(state.status == "pending" for state in states.values())
+    if pending and survey.site.can_measure and not while_running:
+        return f"{pending} of {len(states)} runs were not measured. Run this again."
+    return None

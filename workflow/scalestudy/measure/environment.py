@@ -1,0 +1,55 @@
+"""The variables that a run's program starts with."""
+
+import os
+import shutil
+from pathlib import Path
+
+from scalestudy.measure import allocation
+from scalestudy.measure.failure import RunFailedError
+from scalestudy.measure.shell_setup import adopt_setup
+from scalestudy.study import store
+from scalestudy.study.records import PROFILED, Spec
+
+_METER = Path(__file__).parent.parent / "meter"
+# Snakemake sets most of these to its own thread count, which it caps at the submitting host's.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "GOTO_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+
+
+def prepare_environment(spec: Spec, run: store.RunFolder) -> None:
+    if spec.cluster:
+        allocation.restore_job_variables()
+    variables = dict.fromkeys(_THREAD_VARIABLES, str(spec.shape.threads)) | spec.env
+    os.environ.pop("SCALESTUDY_PROFILE_DIR", None)
+    if spec.repetition == PROFILED:
+        variables["SCALESTUDY_PROFILE_DIR"] = str(run.profiles)
+    os.environ.update(variables)
+    if spec.setup:
+        adopt_setup(spec.setup, run.setup_log, spec.request.time_s)
+        # Again: sites' modules like to set OMP_NUM_THREADS=1, which would flatten the curve.
+        os.environ.update(variables)
+    # Last, so that a copy of the user's own comes first.
+    python_path = [os.environ.get("PYTHONPATH"), str(_METER)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
+    if spec.python and not spec.workload:
+        _put_first_on_path(spec.python)
+
+
+def _put_first_on_path(python: str) -> None:
+    interpreter = shutil.which(python)
+    if interpreter is None:
+        raise RunFailedError(f"python: {python} is not a program")
+    home = Path(interpreter).absolute().parent
+    os.environ["PATH"] = f"{home}{os.pathsep}{os.environ['PATH']}"
+    found = [path for name in ("python", "python3") if (path := shutil.which(name))]
+    if not any(Path(path).samefile(interpreter) for path in found):
+        raise RunFailedError(
+            f"{python} is not what python3 in {home} starts; name it in the command"
+        )

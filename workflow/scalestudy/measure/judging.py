@@ -1,0 +1,74 @@
+"""From what a run left behind to its status and value."""
+
+import shutil
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from scalestudy.measure import outcome
+from scalestudy.measure.failure import slurm_killed_it_for_memory
+from scalestudy.measure.serving import trial
+from scalestudy.study import metric, reports, store
+from scalestudy.study.records import PROFILED, Rank, Record, Spec
+
+
+def with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
+    files = [run.rank_result(rank) for rank in range(spec.rank_count)]
+    ranks = [store.read(file, Rank) for file in files if file.exists()]
+    shutil.rmtree(run.rank_results, ignore_errors=True)
+    record = replace(record, ranks=ranks)
+    has_profile = any(path.is_file() for path in run.profiles.rglob("*"))
+    if not has_profile:
+        shutil.rmtree(run.profiles, ignore_errors=True)
+    if reason := _why_it_skipped(run, spec):
+        return replace(record, status="skipped", cause=reason)
+    if record.status != "ok":
+        if spec.cluster and slurm_killed_it_for_memory(run.launcher_log):
+            limit = "max_mem" if spec.request.max_mem_mib else "resources.mem, or set max_mem"
+            cause = f"exceeded the job's memory; raise {limit}"
+            return replace(record, status="out_of_memory", cause=cause)
+        return record
+    if len(ranks) < spec.rank_count:
+        cause = "some ranks' reports are missing; is the study folder shared between the nodes?"
+        return replace(record, status="failed", cause=cause)
+    if record.served and (fault := trial.fault_of(record.served, spec)):
+        return replace(record, status="failed", cause=fault)
+    notes = outcome.notes(spec, ranks)
+    if spec.repetition == PROFILED and not has_profile:
+        return replace(record, status="failed", cause="wrote nothing into {profile_dir}")
+    if spec.repetition != PROFILED and has_profile:
+        notes.append(
+            "wrote a profile while it was timed; profile only if SCALESTUDY_PROFILE_DIR is set"
+        )
+    return _with_value(
+        replace(record, wall_time_s=outcome.wall_time_s(ranks), notes=notes), spec, run
+    )
+
+
+def _with_value(record: Record, spec: Spec, run: store.RunFolder) -> Record:
+    assert record.wall_time_s is not None
+    wall_time_s = record.wall_time_s
+    try:
+        said = reports.read_reports(run, spec.rank_count)
+    except metric.MetricError as error:
+        if spec.metric.meter:
+            return replace(record, status="failed", cause=str(error))
+        said = []
+    if served := record.served:
+        notes = [*record.notes, *trial.notes(served, spec)]
+        return replace(record, value=served.value(spec.metric), reports=said, notes=notes)
+    notes = [*record.notes, *outcome.notes_on_reports(spec, said)]
+    record = replace(record, reports=said, notes=notes)
+    try:
+        if spec.metric.meter:
+            return replace(record, value=reports.value_of(said, spec.rank_count, spec.metric))
+        record = replace(record, samples=metric.read_matches(run, spec.rank_count, spec.metric))
+        return replace(record, value=metric.value_of(record.samples, wall_time_s, spec.metric))
+    except metric.MetricError as error:
+        return replace(record, status="failed", cause=str(error))
+
+
+def _why_it_skipped(run: store.RunFolder, spec: Spec) -> str | None:
+    with suppress(metric.MetricError):
+        return next((r.skip for r in reports.read_reports(run, spec.rank_count) if r.skip), None)
+    return None
