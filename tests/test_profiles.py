@@ -203,7 +203,7 @@ def test_profiling_at_the_wrong_time_is_noticed(folder):
     assert profiled["notes"] == []
     timed, profiled = records('echo "${SCALESTUDY_PROFILE_DIR:-none}"')
     assert (timed["status"], folder.logs(timed["run_id"])) == ("ok", ["none\n"])
-    assert profiled["cause"] == "wrote nothing into {profile_dir}"
+    assert profiled["cause"].startswith("wrote nothing into {profile_dir}")
     assert folder.logs(profiled["run_id"])[0].endswith("/profiles\n")
 
 

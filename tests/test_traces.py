@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import event, write_trace
+from helpers import analysed, event, write_trace
 from scalestudy.readers.profiles import files, timeline, xplane
 from scalestudy.study import paths
 from scalestudy.study.errors import InputError
@@ -238,3 +238,14 @@ def test_public_traces_give_the_reference_figures(public_data):
         )
         # Only the H100 trace has kernels that were launched before it began.
         assert ("(launch not recorded)" in profile.regions) == answer["file"].startswith("h100")
+
+
+@pytest.mark.parametrize(
+    ("workers", "ranks"), [(["h_1", "h_1"], ["1", "1"]), (["h_1", "h_2"], ["2"])]
+)
+def test_cycles_of_one_process_are_no_ranks(folder, workers, ranks):
+    for number, worker in enumerate(workers, 1):
+        name = f"p1-{worker}.179821435000000000{number}.pt.trace.json"
+        write_trace(name, [event("ProfilerStep#1", 1, 100 * number)])
+    analysed(folder, profiles="p{p}-*.json", scale="p")
+    assert folder.column("s", "ranks", "profiles.csv") == ranks

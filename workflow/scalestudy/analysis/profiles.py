@@ -25,7 +25,7 @@ class _Point:
     parameters: Parameters
     runs: list[Profile] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # by run
-    seen_ranks: dict[int, int] = field(default_factory=dict)
+    seen_ranks: dict[int | str, int] = field(default_factory=dict)
     setbacks: list[dict[str, str | None]] = field(default_factory=list)
 
     def add(self, source: str, profile: Profile) -> None:
@@ -101,6 +101,8 @@ def _read_own(study: StudyPlan, points: _Points) -> None:
         for path in paths:
             try:
                 for profile in _read(study, path):
+                    if profile.trace and state.shape and state.shape.replicas == 1:
+                        profile.worker = "the only one"  # so several traces are several cycles
                     point.add(run.run_id, profile)
             except InputError as error:
                 point.set_back(run.run_id, "failed", str(error))

@@ -11,6 +11,8 @@ from scalestudy.measure.serving import trial
 from scalestudy.study import metric, reports, store
 from scalestudy.study.records import PROFILED, Rank, Record, Spec
 
+_NO_PROFILE = "wrote nothing into {profile_dir}, which is also $SCALESTUDY_PROFILE_DIR"
+
 
 def with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
     files = [run.rank_result(rank) for rank in range(spec.rank_count)]
@@ -35,7 +37,7 @@ def with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
         return replace(record, status="failed", cause=fault)
     notes = outcome.notes(spec, ranks)
     if spec.repetition == PROFILED and not has_profile:
-        return replace(record, status="failed", cause="wrote nothing into {profile_dir}")
+        return replace(record, status="failed", cause=_NO_PROFILE)
     if spec.repetition != PROFILED and has_profile:
         notes.append(
             "wrote a profile while it was timed; profile only if SCALESTUDY_PROFILE_DIR is set"

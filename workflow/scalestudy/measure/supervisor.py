@@ -22,7 +22,7 @@ from scalestudy.measure.serving import trial
 from scalestudy.study import growth, store
 from scalestudy.study.errors import InputError
 from scalestudy.study.records import PROFILED, Claim, Record, Spec
-from scalestudy.study.sources import digest_of_sources
+from scalestudy.study.sources import digest_of_sources, source_files
 
 _ROOM_BYTES, _NO_ROOM = 1 << 16, (errno.ENOSPC, errno.EDQUOT)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -157,7 +157,10 @@ def _interrupt(number: int, _frame: object) -> None:
 
 def _check_sources(spec: Spec) -> None:
     """The id stands for the files as they were when the run was planned."""
+    cause = "the files under sources changed after it was planned"
     with suppress(InputError):
         if digest_of_sources(spec.sources) == spec.sources_digest:
             return
-    raise RunFailedError("the files under sources changed after it was planned", "cancelled")
+        latest = max(source_files(spec.sources), key=lambda file: file.stat().st_mtime)
+        cause += f", last of all {latest}; keep the program's own output out of sources"
+    raise RunFailedError(cause, "cancelled")

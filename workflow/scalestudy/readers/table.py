@@ -178,7 +178,9 @@ def _labels(path: Path, name: str, cells: dict[int, str]) -> list[str]:
     spellings: dict[str, str] = {}
     for line, cell in cells.items():
         if not cell:
-            raise InputError(f"{path}, line {line}: {name} is empty; fill it in or remove the row")
+            raise InputError(
+                f"{path}, line {line}: {name} is empty; fill it in, unmerge it, or remove the row"
+            )
         if re.search(r"[\x00-\x08\x0e-\x1f]", cell):
             raise InputError(f"{path}, line {line}: {name} has control characters: {cell!r}")
         if (first := spellings.setdefault(_folded(cell), cell)) != cell:

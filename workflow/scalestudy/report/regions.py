@@ -194,14 +194,19 @@ def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
         doubts = sorted({own[0].cells["status"] for own in series.values()} - {"ok"})
         texts = {own[0].cells["formula"] for own in series.values()}
         formula = formulas.rounded(texts.pop() or "") if len(texts) == 1 else ""
-        about = textwrap.wrap(formula, 36) + [f"({', '.join(doubts)})"] * bool(doubts)
+        about = textwrap.wrap(formula, 36) + [f"({', '.join(doubts).replace('_', ' ')})"] * bool(
+            doubts
+        )
         axes.set_title("\n".join([*textwrap.wrap(name, 34), *about]), fontsize=7.5)
         axis.scale_x(axes, sorted(reach), most_ticks=5)
         axes.set_xlabel(study.x_label)
         scale_times(axes)
     style.label_left(panels, "Exclusive time (s)")
     style.legend_below(
-        figure, entries, "Lines: the models, dotted beyond the measurements" * bool(top)
+        figure,
+        entries,
+        "Lines: the models, dotted beyond the measurements"
+        * any(row.cells["formula"] for row in rows),
     )
     return figure
 

@@ -11,6 +11,12 @@ from scalestudy.study.store import DEFAULT_CONFIG, RESULTS
 
 def digest_of_sources(patterns: Iterable[str]) -> str | None:
     """Of the contents and the names within the study folder, so that the folder can move."""
+    files = source_files(patterns)
+    named = sorted((p.name if p.is_absolute() else p.as_posix(), digests.of_file(p)) for p in files)
+    return digests.of_data(named) if named else None
+
+
+def source_files(patterns: Iterable[str]) -> set[Path]:
     ours = [RESULTS.resolve(), DEFAULT_CONFIG.resolve()]
     files: set[Path] = set()
     for pattern in patterns:
@@ -20,8 +26,7 @@ def digest_of_sources(patterns: Iterable[str]) -> str | None:
         if not matched:
             raise InputError(f'no file matches "{pattern}"; paths start at the study folder')
         files |= matched
-    named = sorted((p.name if p.is_absolute() else p.as_posix(), digests.of_file(p)) for p in files)
-    return digests.of_data(named) if named else None
+    return files
 
 
 def _files_of(path: Path, ours: list[Path]) -> list[Path]:

@@ -44,7 +44,7 @@ def noisy(point: Point) -> Finding | None:
             f"the node was shared: others kept {beside:.1f} cores busy, "
             f"and took {taken:.0%} of its own"
         )
-        advice.append("use exclusive: true, or an idle machine")
+        advice.append("use an idle machine, or exclusive: true under Slurm")
     elif beside is not None:
         evidence.append("the node was otherwise idle")
     cost = min(max(spread, (taken or 0) * is_shared, 0.5 * bool(suspect)), 1)

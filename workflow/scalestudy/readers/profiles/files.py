@@ -1,6 +1,7 @@
 """Which reader a file needs. Hatchet, Extra-P and protobuf are loaded only for their formats."""
 
 import gzip
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ _SURELY_FITS = 512 << 20
 _MOST_COMPRESSION = 300
 _CPROFILE = (".prof", ".pstats", ".cprof", ".profile")
 _SUFFIXES = (".json", ".json.gz", ".xplane.pb", ".cali", ".cubex", *_CPROFILE)
+# tensorboard_trace_handler writes a file for each cycle of its schedule.
+_A_CYCLE = re.compile(r"(.+)\.\d{10,}\.pt\.trace\.json(\.gz)?")
 _SUFFIXES_OF_POINTS = (".txt", ".jsonl")
 
 
@@ -51,7 +54,7 @@ def _is_other_json(path: Path) -> bool:
 def read_as_one(names: Iterable[Path]) -> Profile:
     """One file, or the files or folders of one run's ranks."""
     runs: list[Profile] = []
-    seen: dict[int, int] = {}
+    seen: dict[int | str, int] = {}
     for name in names:
         found = list(profiles_in(name)) if name.is_dir() else [name]
         if not found:
@@ -125,7 +128,9 @@ def _read_json(path: Path, unit: str | None, metric: str | None) -> list[Profile
         document = {"traceEvents": msgspec.Raw(content)}
     if "traceEvents" in document:
         del content
-        return [kineto.read(document)]
+        profile = kineto.read(document)
+        profile.worker = cycle[1] if (cycle := _A_CYCLE.fullmatch(path.name)) else None
+        return [profile]
     if "column_metadata" in document:
         from scalestudy.readers.profiles.through_hatchet import read_caliper_json
 

@@ -31,6 +31,7 @@ class Profile:
     communicates: bool = False
     is_one_process: bool = False  # other files may hold the run's other ranks
     rank: int | None = None
+    worker: str | None = None  # tells processes apart where there is no rank
     world_size: int | None = None
     metadata: dict[str, str] = field(default_factory=dict)
     coordinates: dict[str, str] = field(default_factory=dict)  # in a file of several points
@@ -55,11 +56,12 @@ class Profile:
         self.notes += [note for note in other.notes if note not in self.notes]
 
 
-def gather(runs: list[Profile], new: Profile, seen: dict[int, int]) -> None:
-    """Add a file to a point's runs. A rank `seen` before, or a whole job, is a repetition."""
+def gather(runs: list[Profile], new: Profile, seen: dict[int | str, int]) -> None:
+    """Add a file to a point's runs. A process `seen` before, or a whole job, is a repetition."""
     turn = 0 if new.is_one_process else len(runs)
-    if new.is_one_process and new.rank is not None:
-        turn = seen[new.rank] = seen.get(new.rank, -1) + 1
+    process = new.worker if new.rank is None else new.rank
+    if new.is_one_process and process is not None:
+        turn = seen[process] = seen.get(process, -1) + 1
     if turn < len(runs):
         runs[turn].add_ranks(new)
     else:
