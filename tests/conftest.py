@@ -20,6 +20,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Slurm's tests mostly wait, so they are spread among the others."""
+    waiting, working = (
+        [i for i in items if bool(i.get_closest_marker("slurm")) is own] for own in (True, False)
+    )
+    places = {
+        item: index / len(own) for own in (waiting, working) for index, item in enumerate(own)
+    }
+    items.sort(key=places.get)
+
+
 @pytest.fixture(scope="session")
 def frameworks():
     """Built beforehand, since the tests that use them run without a network."""

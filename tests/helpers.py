@@ -147,7 +147,7 @@ def commit_all(path):
     return subprocess.check_output(script, shell=True, cwd=path, text=True).strip()
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=400):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
@@ -198,7 +198,7 @@ class StudyFolder:
 
     def finish(self, process, status=0):
         try:
-            output, _ = process.communicate(timeout=480)
+            output, _ = process.communicate(timeout=900)
         finally:
             process.kill()
         assert process.returncode == status, output

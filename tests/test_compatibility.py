@@ -50,6 +50,7 @@ def test_no_stored_field_is_lost(name, kind):
         )
 
 
+@pytest.mark.slow
 def test_results_of_format_1_open_whole(folder):
     shutil.copytree(STORED, folder.path, dirs_exist_ok=True)
     survey = prepare([], {}, through_slurm=False).survey

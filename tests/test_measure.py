@@ -19,7 +19,7 @@ SPAWN = (
     "sleep 600 & echo $! >>pids; (setsid sh -c 'trap \"\" TERM; exec sleep 600' & echo $! >>pids)"
 )
 
-pytestmark = pytest.mark.usefixtures("two_cores")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 
 
 def freeze(folder, system=MACHINE, **keys):

@@ -52,6 +52,7 @@ def random_series(random, points, count):
     return series
 
 
+@pytest.mark.slow
 def test_the_fast_modeler_agrees_with_extrap_on_2000_series():
     random, agreed = np.random.default_rng(0), 0
     grids = [

@@ -139,6 +139,7 @@ def test_a_damaged_profile_is_named_and_the_rest_stands(folder):
 
 
 @pytest.mark.workflow
+@pytest.mark.slow
 def test_a_commands_profiled_runs_are_extra_and_never_timings(folder):
     Path("prog.py").write_text(
         "import cProfile, os\n"

@@ -93,6 +93,7 @@ def test_shipped_configs_run(folder, frameworks, path, monkeypatch):
         assert set(folder.column(name, "status")) == {expected}
 
 
+@pytest.mark.slow
 def test_the_published_results_are_redrawn(folder):
     printed = folder.run("scalestudy", "report", "--configfile", "config/examples/paper.yaml")
     assert all(

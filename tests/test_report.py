@@ -17,6 +17,7 @@ from scalestudy.driver.planning import prepare
 from scalestudy.report.answer import answer
 from scalestudy.study import store
 
+pytestmark = pytest.mark.slow
 NAMES = ["<script>alert(1)</script>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]
 TABLE = {"table": "table.csv", "scale": "p", "scaling": "weak", "series": "mode", "predict": 16}
 TABLE["metric"] = {"kind": "throughput", "unit": "$/s", "column": "y"}

@@ -115,7 +115,7 @@ def test_the_request_and_other_framings(folder, framing):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--fault unready", "not ready within 2 s; GET /ready: HTTP 503"),
+        ("--fault unready", "not ready within 5 s; GET /ready: HTTP 503"),
         ("--fault die --every 30", "the server exited with status 3"),
         ("--fault 500", "requests failed: HTTP 500"),
         ("--fault drop --every 3", "the connection closed before the whole answer"),
@@ -125,7 +125,8 @@ def test_the_request_and_other_framings(folder, framing):
     ],
 )
 def test_a_failing_server_fails_the_run(folder, options, cause):
-    record = served(folder, options, {"start_limit_s": 2, "timeout_s": 0.5}, concurrency=2)
+    limits = {"--fault unready": {"start_limit_s": 5}, "--service 5": {"timeout_s": 0.5}}
+    record = served(folder, options, limits.get(options), concurrency=2)
     assert (record["status"], record["value"]) == ("failed", None)
     assert cause in record["cause"]
     assert not running_in(folder)

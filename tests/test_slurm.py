@@ -194,7 +194,7 @@ def test_runs_that_run_out_go_again_with_more(folder):
         each=study(resources={"mem": "600M", "max_mem": "2000M"}, **keys),
         once=study(resources={"mem": "800M", "max_mem": "4G"}, launch="once", **keys),
         capped=study(resources={"mem": "600M", "max_mem": "700M"}, env={"A": 1}, **keys),
-        slow=study(command="sleep 3", resources={"time": "2s", "max_time": "1m"}),
+        slow=study(command="sleep 2.2", resources={"time": "2s", "max_time": "1m"}),
         crash=study(command="exit 3", resources={"mem": "600M", "max_mem": "4G"}),
     )
     names = ("each", "once", "capped", "slow", "crash")

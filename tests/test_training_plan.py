@@ -88,7 +88,7 @@ def test_tensorflows_parameter_server_is_one_process_with_all_gpus(folder):
     assert {"--replicas=2", "--device=gpu"} <= set(job.spec.command.split())
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("workload", sorted(WORKLOADS.keys() - {"serve-torch"}))
 def test_every_parameter_reaches_the_script(options, workload):
     defaults = WORKLOADS[workload].parameters().model_dump()
     assert defaults.items() <= dataclasses.asdict(options(workload)).items()

@@ -158,7 +158,7 @@ def test_the_torch_side_of_pi_on_a_cpu(folder, frameworks, monkeypatch):
 
 @pytest.mark.workflow
 def test_a_local_timeout_goes_again_with_more(folder):
-    folder.plan(command="sleep 1.5", resources={"time": "1s", "max_time": "3s"})
+    folder.plan(command="sleep 1.1", resources={"time": "1s", "max_time": "3s"})
     assert "At most" in folder.run("scalestudy", "plan")
     assert "goes again with time 2s" in folder.snakemake("results/studies/s/attempts.csv")
     assert folder.column("s", "status", "attempts.csv") == ["timeout", "ok"]

@@ -44,8 +44,9 @@ def cpu_binding(point: Point) -> Finding | None:
 
 
 def _small_pool(point: Point) -> Finding | None:
-    assert point.spec and point.records
-    shape, variable = point.spec.shape, point.records[0].ranks[0].omp_num_threads or ""
+    assert point.spec
+    told = (rank.omp_num_threads for record in point.records for rank in record.ranks)
+    shape, variable = point.spec.shape, next(told, None) or ""
     is_idle = (point.typical("usage", "cpu_efficiency") or 1) < 0.75
     pools = {
         "the intra-op pool": (point.typical("runs", "reported.intra_op_threads"), shape.threads),
