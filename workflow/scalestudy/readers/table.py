@@ -197,7 +197,7 @@ def _numbers(path: Path, name: str, cells: dict[int, str], separator: str) -> li
         mark
         for cell in cells.values()
         for mark in ".,"
-        if mark in cell and not _COULD_BE_GROUPED.fullmatch(cell)
+        if mark in cell and _NUMBER.fullmatch(cell) and not _COULD_BE_GROUPED.fullmatch(cell)
     }
     # Decimal commas go with semicolons, so elsewhere a point is taken for a decimal point.
     marks = certain_marks or (set() if separator == ";" else {"."})
