@@ -180,3 +180,14 @@ def test_reused_arrays_and_workers_without_cores(folder):
     assert [report["work"] for report in record["reports"]] == [18, 18]
     assert "more workers than it had cores" in record["notes"][0]
     assert "counts only the first" in record["notes"][1]
+
+
+@pytest.mark.parametrize(("reporting", "is_named"), [(2, True), (1, False)])
+def test_a_hang_after_all_meters_have_stopped_is_named(folder, two_cores, reporting, is_named):
+    line = """echo 'scalestudy-report {"steps": 1, "work": 1, "seconds": 1}'"""
+    command = f"[ $RANK -lt {reporting} ] && {line}; sleep 600"
+    keys = {"parameters": {"replicas": 2}, "resources": {"time": "3s"}}
+    (job,) = folder.plan(command=command, **keys, **METERED).jobs.values()
+    record = folder.measure(job.spec)
+    assert (record["status"], record.get("value")) == ("timeout", None)
+    assert ("after its meter had stopped" in record["cause"]) is is_named

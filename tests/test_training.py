@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from helpers import SMALL, StudyFolder, loopback_only
 from scalestudy.analysis.profiles import collect_profiles
 from scalestudy.study import store
+from scalestudy.study.environments import environment_for
 from scalestudy.study.records import NodeKind, Record, System
 
 pytestmark = [pytest.mark.training, pytest.mark.usefixtures("two_cores", "frameworks")]
@@ -182,3 +183,35 @@ def test_fresh_traces_have_every_rank_and_their_communication(folder, framework)
     assert all(0 <= float(own["time_s"]) <= float(own["inclusive_s"]) for own in regions)
     for part in ("lstm", "reduce"):
         assert any(part in own["path"].lower() and float(own["time_s"]) > 0 for own in regions)
+
+
+# As on a busy node: when gloo's thread wakes the main one, it loses its core until that one waits.
+STARVED_GLOO = """
+import os, pathlib, runpy, sys
+import torch.distributed as dist
+
+def join(*arguments, join=dist.init_process_group, **keys):
+    join(*arguments, **keys)
+    dist.barrier()
+    names = pathlib.Path("/proc/self/task").glob("*/comm")
+    workers = [int(name.parent.name) for name in names if "gloo_runloop" in name.read_text()]
+    assert workers
+    for worker in workers:
+        os.sched_setscheduler(worker, os.SCHED_IDLE, os.sched_param(0))
+
+dist.init_process_group = join
+del sys.argv[:2]
+sys.path.insert(0, os.path.dirname(sys.argv[0]))
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.mark.alone
+def test_a_run_ends_though_gloo_is_slow_to_drop_its_last_work(folder):
+    Path("starve.py").write_text(STARVED_GLOO)
+    parameters = {"replicas": 2} | SMALL["nmt"] | {"steps": 4}
+    wrapper = f"{environment_for('torch', gpus=False).python} starve.py"
+    keys = {"workload": "nmt-torch", "wrapper": wrapper, "resources": {"time": "90s"}}
+    (job,) = folder.plan(command=None, parameters=parameters, **keys).jobs.values()
+    record = folder.measure(job.spec)
+    assert record["status"] == "ok", record["cause"]

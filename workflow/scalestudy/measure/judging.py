@@ -12,6 +12,7 @@ from scalestudy.study import metric, reports, store
 from scalestudy.study.records import PROFILED, Rank, Record, Spec
 
 _NO_PROFILE = "wrote nothing into {profile_dir}, which is also $SCALESTUDY_PROFILE_DIR"
+_AFTER_THE_METER = ", after its meter had stopped; it may have hung on its way out"
 
 
 def with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
@@ -29,6 +30,8 @@ def with_results(record: Record, spec: Spec, run: store.RunFolder) -> Record:
             limit = "max_mem" if spec.request.max_mem_mib else "resources.mem, or set max_mem"
             cause = f"exceeded the job's memory; raise {limit}"
             return replace(record, status="out_of_memory", cause=cause)
+        if record.status == "timeout" and _has_stopped_its_meter(run, spec):
+            return replace(record, cause=f"{record.cause}{_AFTER_THE_METER}")
         return record
     if len(ranks) < spec.rank_count:
         cause = "some ranks' reports are missing; is the study folder shared between the nodes?"
@@ -74,3 +77,10 @@ def _why_it_skipped(run: store.RunFolder, spec: Spec) -> str | None:
     with suppress(metric.MetricError):
         return next((r.skip for r in reports.read_reports(run, spec.rank_count) if r.skip), None)
     return None
+
+
+def _has_stopped_its_meter(run: store.RunFolder, spec: Spec) -> bool:
+    with suppress(metric.MetricError):
+        reports.value_of(reports.read_reports(run, spec.rank_count), spec.rank_count, spec.metric)
+        return True
+    return False

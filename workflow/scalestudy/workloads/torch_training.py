@@ -1,5 +1,6 @@
 """Train a model in PyTorch: one process a replica, with the variables that torchrun sets."""
 
+import gc
 import itertools
 import os
 import socket
@@ -22,6 +23,14 @@ from torch_updates import UPDATES
 
 def train(options: Options, task: Task, make_model: Callable[[], nn.Module]) -> None:
     """The model maps a batch's arrays to its summed loss."""
+    _train(options, task, make_model)
+    # DDP must go before the group. As its last owner it would wait for gloo's threads with the
+    # GIL held, which they need to drop their last work: a deadlock on a busy node (torch 2.13).
+    gc.collect()
+    dist.destroy_process_group()
+
+
+def _train(options: Options, task: Task, make_model: Callable[[], nn.Module]) -> None:
     if options.inter_op_threads:
         torch.set_num_interop_threads(options.inter_op_threads)
     if options.intra_op_threads:
@@ -62,7 +71,6 @@ def train(options: Options, task: Task, make_model: Callable[[], nn.Module]) -> 
     if options.profile_dir:
         steps = (partial(update.step, arrays, b.terms) for arrays, b in itertools.cycle(batches))
         _trace(options, rank, steps)
-    dist.destroy_process_group()
 
 
 def _trace(options: Options, rank: int, steps: Iterator[Callable[[], Tensor]]) -> None:
