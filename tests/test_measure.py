@@ -155,6 +155,21 @@ def test_no_process_outlives_the_supervisor(folder, stop):
     assert folder.record(run_id)["status"] == "cancelled"
 
 
+def test_no_process_of_setup_outlives_a_killed_supervisor(folder):
+    _, process = start(folder, setup="sleep 600 & echo $! $$ >pids; touch ready; wait")
+    wait_for(Path("ready").exists)
+    process.kill()
+    process.communicate()
+    wait_for(lambda: not alive("pids"), seconds=30)
+
+
+def test_setup_may_wait_for_its_own_jobs_and_leave_a_daemon(folder):
+    setup = "true & wait; sleep 600 & echo $! >pids"
+    record = measure(folder, setup=setup, command="kill -0 $(cat pids)", resources={"time": "30s"})
+    assert record["status"] == "ok"
+    assert alive("pids") == []
+
+
 def test_a_program_that_exits_well_on_sigterm_has_not_finished(folder):
     record = measure(folder, command="trap 'exit 0' TERM; kill $PPID; sleep 600 & wait")
     assert (record["status"], record["value"]) == ("failed", None)

@@ -4,6 +4,7 @@ import pytest
 
 from helpers import CLUSTER, LAPTOP, study
 from scalestudy.driver import slurm
+from scalestudy.driver.planning import prepare
 from scalestudy.study.errors import InputError
 from scalestudy.study.loading import load_config
 from scalestudy.study.plan import make_plan
@@ -206,3 +207,20 @@ def test_id_is_a_plain_file_name(folder):
     assert "/" not in run_id
     assert run_id.isascii()
     assert len(run_id) < 100
+
+
+@pytest.mark.parametrize("smoke", [False, True])
+def test_a_label_or_place_for_nothing_is_warned_of(folder, smoke):
+    plot = {
+        "labels": {"mode": "M", "ring": "R", "tre": "T", "other": "O", "star": "S", 2: "Two"},
+        "order": ["tree", 2.0, "rign"],
+    }
+    keys = {"command": "echo {mode} {threads}", "exclude": [{"threads": 2, "reason": "busy"}]}
+    folder.configure(
+        s=study(parameters={"threads": [1, 2], "mode": ["ring", "tree"]}, plot=plot, **keys),
+        other=study(parameters={"threads": [1, 2], "mode": "star"}, **keys),
+    )
+    assert prepare([], {"smoke": smoke}, through_slurm=False).warnings == [
+        'warning: studies.s.plot.labels: nothing is called "tre"; did you mean "tree"?',
+        'warning: studies.s.plot.order: nothing is called "rign"; did you mean "ring"?',
+    ]

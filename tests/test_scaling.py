@@ -8,7 +8,8 @@ from helpers import LAPTOP, ROOT
 from scalestudy.analysis.collect import collect
 from scalestudy.analysis.scaling import analyse, scaling_rows
 from scalestudy.driver import stages
-from scalestudy.report.figures import drawn_series, make_figure
+from scalestudy.report.figures import make_figure
+from scalestudy.report.marks import drawn_series
 from scalestudy.study.loading import load_config
 from scalestudy.study.outline import PlotSettings, StudyPlan
 from scalestudy.study.plan import make_plan

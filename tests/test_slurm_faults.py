@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -64,6 +65,19 @@ def test_a_requeue_before_and_after_the_record(folder):
     folder.run("snakemake", *arguments)
     assert folder.measurements() == measured
     assert sorted(Path("executions").read_text().split()) == ["1", "2", "2"]
+
+
+def test_a_job_that_cannot_start_after_its_requeue(folder):
+    folder.configure(s=HANGS_ONCE)
+    driver = folder.start("snakemake", *tables("s"), *FAST)
+    job_id = hanging_job(folder)
+    shutil.rmtree(".snakemake/slurm_logs/rule_measure")  # so its output cannot be opened
+    requeue(folder, job_id)
+    folder.finish(driver, status=1)
+    assert folder.column("s", "status") == ["ok", "cancelled"]
+    assert "was requeued" in folder.column("s", "cause")[1]
+    folder.run("snakemake", *tables("s"), *FAST)
+    assert folder.column("s", "status") == ["ok", "ok"]
 
 
 def test_a_lost_node(folder):

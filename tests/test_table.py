@@ -3,6 +3,7 @@ import datetime
 import openpyxl
 import pytest
 
+from scalestudy.driver.planning import prepare
 from scalestudy.readers.table import read_table
 from scalestudy.study.errors import InputError
 
@@ -97,6 +98,16 @@ def test_a_workbook(folder):
         (4, "a", "1", 1.234),
         (5, "a", "2", 1900),
     ]
+
+
+def test_hidden_rows_count_with_a_warning(folder):
+    assert workbook(folder, data=SHEET).hidden_lines == []
+    book = openpyxl.load_workbook("t.xlsx")
+    for row in (1, 5):  # the title, and a measurement
+        book["data"].row_dimensions[row].hidden = True
+    book.save("t.xlsx")
+    (warning,) = prepare([], {}, through_slurm=False).warnings
+    assert "hidden rows count too (5)" in warning
 
 
 @pytest.mark.parametrize(

@@ -7,32 +7,62 @@ from pathlib import Path
 
 from scalestudy.driver.systems import Site
 from scalestudy.readers.profiles import pattern
-from scalestudy.readers.table import read_table
+from scalestudy.readers.table import ImportedTable, read_table
 from scalestudy.study import identity, sweep
 from scalestudy.study.checks import names_in_all, program_templates, request_templates
 from scalestudy.study.config import Config, Study
-from scalestudy.study.outline import StudyPlan, exclusion
-from scalestudy.study.placeholders import SHAPE_NAMES
+from scalestudy.study.errors import closest
+from scalestudy.study.outline import StudyPlan, exclusion, normal
+from scalestudy.study.placeholders import SHAPE_NAMES, as_text
 from scalestudy.study.plan import Plan
 from scalestudy.study.quantities import show_seconds
 from scalestudy.study.records import Value
 
 
 def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
+    words = set(config.studies)  # of all studies, since they often share a `plot`
     for name, study in config.studies.items():
-        if study.table or study.profiles:
-            found = [*(_about_table if study.table else _about_profiles)(plan.studies[name])]
+        planned = plan.studies[name]
+        points: Sequence[Mapping[str, Value]]
+        if study.table:
+            table = read_table(planned)
+            found, points = [*_about_table(table)], [row.parameters for row in table.measurements]
+        elif study.profiles:
+            matches = pattern.find(planned)
+            points = list(matches.files.values())
+            found = [
+                f"{path} is left out, since its name has no number for {{{study.scale}}}"
+                for path in matches.passed_over[:5]
+            ]
         else:
+            points = [run.parameters for run in planned.runs]
             found = [
                 *_about_parameters(study, site),
                 *_about_shape(study, site),
                 *_about_load(study),
+                *_about_time_limits(planned, plan, site),
             ]
-            found += _about_time_limits(plan.studies[name], plan, site)
-            found += _about_exclusions(
-                plan.studies[name], [r.parameters for r in plan.studies[name].runs]
-            )
+        found += _about_exclusions(planned, points)
+        words |= {*planned.parameters, *(as_text(v) for point in points for v in point.values())}
         yield from (f"warning: studies.{name}: {warning}" for warning in found)
+    for name, planned in plan.studies.items():
+        yield from (
+            f"warning: studies.{name}.plot.{fault}" for fault in _about_plot(planned, words)
+        )
+
+
+def _about_plot(study: StudyPlan, words: set[str]) -> Iterator[str]:
+    ordered = [normal(as_text(value)) for value in study.plot.order]
+    for key, given, known in (
+        ("labels", study.plot.labels, words),
+        ("order", ordered, set(map(normal, words))),
+    ):
+        for word in given:
+            if word not in known:
+                near = closest(word, sorted(known))
+                yield f'{key}: nothing is called "{word}"' + f'; did you mean "{near}"?' * bool(
+                    near
+                )
 
 
 def _about_exclusions(study: StudyPlan, points: Sequence[Mapping[str, Value]]) -> Iterator[str]:
@@ -42,16 +72,10 @@ def _about_exclusions(study: StudyPlan, points: Sequence[Mapping[str, Value]]) -
             yield f'the exclusion for "{entry["reason"]}" matches no point'
 
 
-def _about_profiles(study: StudyPlan) -> Iterator[str]:
-    matches = pattern.find(study)
-    yield from _about_exclusions(study, list(matches.files.values()))
-    for path in matches.passed_over[:5]:
-        yield f"{path} is left out, since its name has no number for {{{study.scale}}}"
-
-
-def _about_table(study: StudyPlan) -> Iterator[str]:
-    table = read_table(study)
-    yield from _about_exclusions(study, [row.parameters for row in table.measurements])
+def _about_table(table: ImportedTable) -> Iterator[str]:
+    if hidden := table.hidden_lines:
+        rows = ", ".join(map(str, hidden[:5])) + f" and {len(hidden) - 5} more" * (len(hidden) > 5)
+        yield f"the sheet's hidden rows count too ({rows}); to leave them out, delete them"
     for column in table.possible_series:
         yield (
             f'rows that differ in "{column}" are averaged as repetitions; '

@@ -34,9 +34,9 @@ def prepare(
     site = choose_site(config, through_slurm=through_slurm, cores=cores)
     plan = make_plan(config, site.system)
     plan = replace(plan, studies={n: stages.with_outputs(s) for n, s in plan.studies.items()})
+    warnings = list(cautions.warnings(config, plan, site))
     if config.smoke:
         plan = _smoke_test(plan)
-    warnings = list(cautions.warnings(config, plan, site))
     survey = take_survey(plan, site)
     if through_slurm:
         slurm_plugin.check_requests([plan.jobs[i].spec.request for i in survey.to_measure])

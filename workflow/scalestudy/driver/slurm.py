@@ -111,6 +111,15 @@ def job_state(job_id: str) -> str | None:
     return next(iter(accounted.split() or queued.split()), None)  # "CANCELLED by 1000"
 
 
+def was_requeued(job_id: str) -> bool:
+    """As far as the controller still remembers."""
+    query = ("squeue", "--noheader", "--states=all", "--Format=RestartCnt", f"--jobs={job_id}")
+    try:
+        return _ask(*query).strip() not in ("", "0")
+    except SlurmError:
+        return False
+
+
 def accounting(job_ids: list[str], since: date | None = None) -> str:
     """With `since`, also the attempts before a requeue."""
     options = [f"--format={sacct.FIELDS}", f"--jobs={','.join(job_ids)}"]

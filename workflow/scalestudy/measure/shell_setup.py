@@ -16,18 +16,23 @@ _LIMITS = [getattr(resource, name) for name in dir(resource) if name.startswith(
 
 
 def adopt_setup(setup: str, log: Path, limit_s: float | None) -> None:
+    # Never written to or closed: when we die, even by SIGKILL, its reader ends the shell's group.
+    lifeline, _ = os.pipe()
+    watch = f"( (read -r _ <&{lifeline} || kill -KILL 0) & )"
     with tempfile.NamedTemporaryFile("r") as report, log.open("wb") as output:
         # A failed `a && b` does not stop a script under -e, so the status is looked at again.
         script = (
             f'{setup}\n(exit "$?")\n{shlex.join([*processes.own_module(__name__), report.name])}'
         )
         shell = subprocess.Popen(
-            [*processes.BASH, script],
+            [*processes.BASH, f"{watch}; {script}"],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
+            pass_fds=[lifeline],
         )
+        os.close(lifeline)
         try:
             exit_code = shell.wait(limit_s)
         except subprocess.TimeoutExpired:

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from scalestudy.study.errors import InputError
 
@@ -17,8 +18,8 @@ class Typed(str):
     """A cell that holds text, where a point may group thousands."""
 
 
-def sheets_of(path: Path, most_bytes: int) -> dict[str, list[Line]]:
-    """The visible ones, with the values that formulas last had."""
+def sheets_of(path: Path, most_bytes: int) -> list[tuple[str, list[Line], frozenset[int]]]:
+    """The visible ones: name, rows with the values that formulas last had, and hidden rows."""
     import openpyxl  # slow to import
 
     try:
@@ -32,11 +33,11 @@ def sheets_of(path: Path, most_bytes: int) -> dict[str, list[Line]]:
                 openpyxl.load_workbook(file, read_only=True, data_only=data_only).worksheets
                 for data_only in (True, False)
             )
-            return {
-                sheet.title: list(_lines(path, sheet, written))
+            return [
+                (sheet.title, list(_lines(path, sheet, written)), frozenset(_hidden_rows(sheet)))
                 for sheet, written in zip(values, formulas, strict=True)
                 if sheet.sheet_state == "visible"
-            }
+            ]
     except (InputError, OSError):
         raise
     except Exception as error:  # it meets a damaged file with any exception
@@ -53,6 +54,18 @@ def _lines(path: Path, sheet: Any, written: Any) -> Iterator[Line]:
         cells = list(map(_text, row[:_MOST_COLUMNS], formulas))
         if any(cells):
             yield number, cells
+
+
+def _hidden_rows(sheet: Any) -> Iterator[int]:
+    """openpyxl keeps them only of a workbook that it loads whole."""
+    number = 0
+    with sheet._get_source() as source:
+        for _, element in ElementTree.iterparse(source):
+            if element.tag.endswith("}row"):
+                number = int(float(element.get("r", number + 1)))
+                if element.get("hidden") in ("1", "true"):
+                    yield number
+                element.clear()
 
 
 def _text(cell: Any, formula: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from scalestudy.report.labels import number
 
@@ -81,3 +81,20 @@ def name_points(axes: Axes, names: list[str]) -> None:
     cut = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]
     axes.set_xticks(range(len(names)), cut, **slant)
     axes.grid(visible=False, axis="x")
+
+
+def scale_both(axes: Axes, xs: list[float], name: str) -> None:
+    is_narrow = axes.dataLim.ymax < 3 * axes.dataLim.ymin
+    if not scale_x(axes, xs) or name == "efficiency" or (name == "metric" and is_narrow):
+        from_zero(axes)
+    elif name == "metric":
+        decimal_log_y(axes)
+    else:
+        # Logarithmic like x, so that linear scaling is a straight line.
+        axes.set_yscale("log", base=2)
+        low, high = axes.get_ylim()
+        if high < 4 * low:
+            axes.set_ylim(2 ** math.floor(math.log2(low)), 2 ** math.ceil(math.log2(high)))
+        plain_ticks(axes.yaxis)
+    if name == "efficiency":
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -5,7 +5,7 @@ import math
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from scalestudy.report import figures, style
+from scalestudy.report import marks, style
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.tables import PRECISION_TABLE, Row
 
@@ -20,14 +20,14 @@ def draw(study: StudyPlan) -> None:
 
 def make_figure(study: StudyPlan, rows: list[Row]) -> Figure:
     if not rows:
-        return figures.make_figure(study, [], "speedup")
+        return style.panels(study, 0, style.NOTHING_MEASURED)[0]
     figure, (speed, loss) = style.panels(study, 2)
-    series = figures.drawn_series(study, rows)
+    series, cut = marks.first(marks.drawn_series(study, rows))
     baseline = next(filter(None, (row.cells["baseline"] for row in rows)), "the baseline")
     speed.set(xlabel=study.x_label, ylabel=f"Speedup over {baseline}")
     loss.set(xlabel=study.x_label, ylabel=f"Final loss against {baseline}")
-    bars = figures.bars(speed, series, "speedup")
-    changes = figures.bars(loss, series, "loss_change")
+    bars = marks.bars(speed, series, "speedup")
+    changes = marks.bars(loss, series, "loss_change")
     for drawn, own in zip(changes, series, strict=True):
         for bar, row in zip(drawn, own.rows, strict=True):
             if math.isnan(bar.get_height()):
@@ -38,6 +38,6 @@ def make_figure(study: StudyPlan, rows: list[Row]) -> Figure:
     loss.set(xlim=speed.get_xlim(), ylim=(min(low, -0.01), max(high, 0.01)))
     loss.axhline(0, **style.IDEAL_LINE)
     loss.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y * 100:+.3g}%" if y else "0"))
-    entries = figures.legend_entries(study, series, bars, "speedup")
-    style.legend_below(figure, entries, figures.about_error_bars(rows, "speedup"))
+    entries = marks.legend_entries(study, series, bars, "speedup")
+    style.legend_below(figure, entries, marks.about_error_bars(rows, "speedup") + cut)
     return figure

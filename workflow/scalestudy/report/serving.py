@@ -12,11 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from scalestudy.report import axis, figures, labels, style
+from scalestudy.report import axis, labels, marks, style
 from scalestudy.study.outline import LOAD_NAMES, StudyPlan
 from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
 
-_NOTHING = "No point has been measured"
 _LOADS = {"concurrency": "Concurrent clients", "rate": "Offered load (requests/s)"}
 _GOALS = {
     "latency": ("Median latency (ms)", "latency_p50_s", 1000),
@@ -24,7 +23,7 @@ _GOALS = {
     "bounded_throughput": ("Requests/s within the bound", "requests_per_s", 1),
 }
 _MOST_MAPS = 12
-_BOX: dict[str, Any] = figures.RING | {"marker": "s"}
+_BOX: dict[str, Any] = marks.RING | {"marker": "s"}
 
 
 def draw(study: StudyPlan) -> None:
@@ -57,12 +56,15 @@ def setting_label(study: StudyPlan, row: Row, *apart_from: str) -> str:
     return ", ".join(filter(None, [*shape, labels.point_label(study, others)]))
 
 
-def _by_label(study: StudyPlan, rows: Iterable[Row], *apart_from: str) -> dict[str, list[Row]]:
+def _by_label(
+    study: StudyPlan, rows: Iterable[Row], *apart_from: str
+) -> tuple[dict[str, list[Row]], str]:
     found = defaultdict(list)
     for own in labels.by_series(study, rows).values():
         for row in own:
             found[setting_label(study, row, *apart_from)].append(row)
-    return dict(list(found.items())[: style.MOST_SERIES])
+    shown, cut = marks.first(found.items(), "settings")
+    return dict(shown), cut
 
 
 def _curves(
@@ -72,7 +74,7 @@ def _curves(
     for index, (label, rows) in enumerate(series.items()):
         rows = sorted(rows, key=lambda row: float(row.parameters[x]))
         xs, look = [float(row.parameters[x]) for row in rows], style.curve(index)
-        heights, errors = (np.array(own) * unit for own in figures.values(rows, column))
+        heights, errors = (np.array(own) * unit for own in marks.values(rows, column))
         entries[label] = axes.errorbar(
             xs, heights, errors, capsize=2, elinewidth=0.8, **look
         ).lines[0]
@@ -82,7 +84,7 @@ def _curves(
             if row.cells["overloaded"] == "true":
                 axes.plot(at, height, **_BOX)
             if row.cells["generator_limited"] == "true":
-                axes.plot(at, height, **figures.RING)
+                axes.plot(at, height, **marks.RING)
     drawn = [
         float(r.cells[column]) * unit for rows in series.values() for r in rows if r.cells[column]
     ]
@@ -93,20 +95,21 @@ def _curves(
 def _key(rows: list[Row]) -> dict[str, Any]:
     key = {}
     if any(row.cells["oversubscribed"] == "true" for row in rows):
-        key["Oversubscribed"] = figures.hollow_mark()
+        key["Oversubscribed"] = marks.hollow_mark()
     if any(row.cells["overloaded"] == "true" for row in rows):
         key["Overloaded"] = Line2D([], [], **_BOX)
     if any(row.cells["generator_limited"] == "true" for row in rows):
-        key["The generator was the limit"] = Line2D([], [], **figures.RING)
+        key["The generator was the limit"] = Line2D([], [], **marks.RING)
     return key
 
 
 def _latency(study: StudyPlan, rows: list[Row]) -> Figure:
     known = [p for p in ("p50", "p95", "p99") if any(row.cells[f"latency_{p}_s"] for row in rows)]
-    figure, grid = style.panels(study, len(known), _NOTHING, sharex=True, sharey=True)
+    figure, grid = style.panels(study, len(known), style.NOTHING_MEASURED, sharex=True, sharey=True)
     load, entries = _load_name(study), {}
+    series, cut = _by_label(study, rows, load)
     for axes, percentile in zip(grid, known, strict=True):
-        entries = _curves(axes, _by_label(study, rows, load), load, f"latency_{percentile}_s", 1000)
+        entries = _curves(axes, series, load, f"latency_{percentile}_s", 1000)
         axes.set(xlabel=study.plot.labels.get(load, _LOADS[load]), title=percentile)
         axis.scale_x(axes, sorted({float(row.parameters[load]) for row in rows}), most_ticks=7)
         if (
@@ -120,32 +123,30 @@ def _latency(study: StudyPlan, rows: list[Row]) -> Figure:
         style.label_left(grid, "Latency (ms)")
         if study.serving and study.serving.latency_bound_s and study.serving.percentile in known:
             entries["Latency bound"] = Line2D([], [], **style.IDEAL_LINE)
-        caption = f"Replicas × threads. {figures.about_error_bars(rows, 'latency_p50_s')}"
+        caption = f"Replicas × threads. {marks.about_error_bars(rows, 'latency_p50_s')}"
         if any(not row.cells[f"latency_{known[-1]}_s"] for row in rows):
             caption += ". A point is missing where too few requests were answered"
-        style.legend_below(figure, entries | _key(rows), caption)
+        style.legend_below(figure, entries | _key(rows), caption + cut)
     return figure
 
 
 def _threads(study: StudyPlan, points: list[Row]) -> Figure:
     rows = [row for row in points if row.cells["speedup"]]
+    series, cut = _by_label(study, rows, "threads")
     figure, grid = style.panels(
-        study,
-        bool(rows),
-        "No setting was measured at two thread counts",
-        series=len(_by_label(study, rows, "threads")),
+        study, bool(rows), "No setting was measured at two thread counts", series=len(series)
     )
     for axes in grid:
-        entries = _curves(axes, _by_label(study, rows, "threads"), "threads", "speedup", 1)
+        entries = _curves(axes, series, "threads", "speedup", 1)
         xs = sorted({float(_count(row, "threads")) for row in rows})
         ideal = axes.plot([xs[0], xs[-1]], [1, xs[-1] / xs[0]], **style.IDEAL_LINE)[0]
         of = "median latency" if "rate" in study.parameters else "throughput"
         axes.set(
             xlabel=study.plot.labels.get("threads", "Threads a replica"), ylabel=f"Speedup in {of}"
         )
-        figures.scale_axes(axes, xs, "speedup")
+        axis.scale_both(axes, xs, "speedup")
         entries |= {"Ideal linear scaling": ideal} | _key(rows)
-        style.legend_below(figure, entries, figures.about_error_bars(rows, "speedup"))
+        style.legend_below(figure, entries, marks.about_error_bars(rows, "speedup") + cut)
     return figure
 
 
@@ -154,8 +155,8 @@ def _settings(study: StudyPlan, rows: list[Row]) -> Figure:
     for row in rows:
         others = setting_label(study, row, "replicas", "threads", *LOAD_NAMES)
         maps[others, row.cells["goal"]].append(row)
-    shown = list(maps.items())[:_MOST_MAPS]
-    figure, grid = style.panels(study, len(shown), _NOTHING)
+    shown, cut = marks.first(maps.items(), "maps", _MOST_MAPS)
+    figure, grid = style.panels(study, len(shown), style.NOTHING_MEASURED)
     for axes, ((others, goal), own) in zip(grid, shown, strict=True):
         title, load = _GOALS[goal][0], _load_name(study)
         if goal != "bounded_throughput" and len({row.parameters[load] for row in own}) == 1:
@@ -163,9 +164,9 @@ def _settings(study: StudyPlan, rows: list[Row]) -> Figure:
         axes.set_title("\n".join([title, *textwrap.wrap(others, 32)]))
         _heat_map(axes, own, rows, goal)
     if grid:
-        marks = "Darker is better. Bold: the best, or tied with it."
-        marks += " *: oversubscribed." * any(row.cells["oversubscribed"] == "true" for row in rows)
-        style.legend_below(figure, {}, marks)
+        key = "Darker is better. Bold: the best, or tied with it."
+        key += " *: oversubscribed." * any(row.cells["oversubscribed"] == "true" for row in rows)
+        style.legend_below(figure, {}, key + cut)
     return figure
 
 
@@ -204,19 +205,22 @@ def _percent(share: float) -> str:
 def _roofline(study: StudyPlan, points: list[Row]) -> Figure:
     rows = [row for row in points if row.cells["flops"]]
     absence = "No roofline: a request's operations and bytes, or the machine's peaks, are unknown"
-    figure, grid = style.panels(study, bool(rows), absence if points else _NOTHING)
+    series, cut = _by_label(study, rows, *LOAD_NAMES)
+    figure, grid = style.panels(
+        study, bool(rows), absence if points else style.NOTHING_MEASURED, series=len(series)
+    )
     for axes in grid:
         roofs = {int(row.cells["cores"]): (0.0, 0.0) for row in rows}
         for row in rows:
             own = (float(row.cells[name]) / 1e9 for name in ("peak_flops", "bandwidth_bytes_per_s"))
             roofs[int(row.cells["cores"])] = tuple(map(max, own, roofs[int(row.cells["cores"])]))  # type: ignore[assignment]
-        marks = [float(row.cells["intensity"]) for row in rows] + [f / b for f, b in roofs.values()]
+        xs = [float(row.cells["intensity"]) for row in rows] + [f / b for f, b in roofs.values()]
         ends = (
-            2.0 ** math.floor(math.log2(min(marks)) - 1),
-            2.0 ** math.ceil(math.log2(max(marks)) + 1),
+            2.0 ** math.floor(math.log2(min(xs)) - 1),
+            2.0 ** math.ceil(math.log2(max(xs)) + 1),
         )
         entries = {}
-        for index, (label, same) in enumerate(_by_label(study, rows, *LOAD_NAMES).items()):
+        for index, (label, same) in enumerate(series.items()):
             best = max(same, key=lambda row: float(row.cells["flops"])).cells
             look: dict[str, Any] = style.curve(index) | {"linestyle": "none", "zorder": 3}
             entries[f"{label} ({_percent(float(best['throughput_share']))} of its roof)"] = (
@@ -244,5 +248,5 @@ def _roofline(study: StudyPlan, points: list[Row]) -> Figure:
         axes.margins(y=0.12)
         axis.decimal_log_y(axes)
         caption = "Replicas × threads, each at its best load. A multiply-add is two fp32 operations"
-        style.legend_below(figure, entries, caption)
+        style.legend_below(figure, entries, caption + cut)
     return figure

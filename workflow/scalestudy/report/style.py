@@ -23,6 +23,7 @@ _MOST_DISTINCT_FIRST = (0, 1, 2, 3, 4, 9, 5, 8, 6, 7)  # of the palette; grey is
 _MARKERS = "os^DvP<X>*dp"
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "++", "oo", "||||", "**", "//", "\\\\")
 MOST_SERIES = 20  # as many as have a look of their own
+NOTHING_MEASURED = "No point has been measured"
 _MOST_IN_A_COLUMN = 6
 _LEGEND_LETTERS_AN_INCH = 15.5
 _SETTINGS = {
@@ -114,7 +115,7 @@ def legend_below(figure: Figure, entries: Mapping[str, Any], caption: str = "") 
         return
     letters = int(_LEGEND_LETTERS_AN_INCH * figure.get_figwidth())
     texts = [_wrapped(label, letters - 4) for label in entries]
-    title = "\n".join(textwrap.fill(line, letters + 2) for line in caption.splitlines())
+    title = "\n".join(textwrap.fill(line, letters + 2) for line in caption.strip().splitlines())
     for columns in range(min(max(len(texts), 1), 5), 0, -1):
         options: dict[str, Any] = {"loc": "lower left", "alignment": "left", "ncols": columns}
         legend = figure.legend(list(entries.values()), texts, title=title or None, **options)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from scalestudy.report import axis, figures, labels, style
+from scalestudy.report import axis, labels, marks, style
 from scalestudy.study.outline import StudyPlan
 from scalestudy.study.tables import POINT_USAGE_TABLE, REQUESTS_TABLE, TIMELINE_TABLE, Row, Table
 
@@ -126,7 +126,8 @@ def _timeline(study: StudyPlan, steps: list[Row]) -> Figure:
 
 
 def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
-    shown, series = _known(points, _BY_POINT), figures.drawn_series(study, points)
+    shown = _known(points, _BY_POINT)
+    series, cut = marks.first(marks.drawn_series(study, points))
     figure, grid = style.panels(study, len(shown), _NOTHING)
     groups = list(dict.fromkeys(row.parameters[study.scale] for row in points))
     place: Any = groups.index if study.scaling == "compare" else float
@@ -151,12 +152,13 @@ def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
             axis.scale_x(axes, sorted(map(float, groups)))
         axes.set_xlabel(study.x_label)
         _finish(axes, column, title + suffix)
-    style.legend_below(figure, {label: line for label, line in entries.items() if label} | key)
+    style.legend_below(figure, {label: line for label, line in entries.items() if label} | key, cut)
     return figure
 
 
 def _requested(study: StudyPlan, points: list[Row]) -> Figure:
-    rows = [row for own in labels.by_series(study, points).values() for row in own][:_MOST_POINTS]
+    ordered = (row for own in labels.by_series(study, points).values() for row in own)
+    rows, cut = marks.first(ordered, "points", _MOST_POINTS)
     shown = {
         title: pair
         for title, pair in _USED_AND_REQUESTED.items()
@@ -170,14 +172,13 @@ def _requested(study: StudyPlan, points: list[Row]) -> Figure:
         entries["Used"] = axes.barh(places, _numbers(rows, used, unit), 0.4, color=style.colour(0))
         if requested.startswith("requested_"):
             advice = _numbers(rows, requested.replace("requested", "recommended"), unit)
-            marks = axes.plot(advice, places, "|", color="0.1", markersize=9, markeredgewidth=1.3)
-            entries["Recommended, with the launch"] = marks[0]
+            ticks = axes.plot(advice, places, "|", color="0.1", markersize=9, markeredgewidth=1.3)
+            entries["Recommended, with the launch"] = ticks[0]
         axes.set_yticks(places, [labels.swept(study, row)[:40] for row in rows])
         axes.set(xlabel=title + suffix, ylim=(len(rows) - 0.4, -0.6))
         axes.grid(visible=False, axis="y")
         axis.plain_ticks(axes.xaxis)
     if grid and (place := grid[0].get_subplotspec()):
         figure.set_figheight(place.get_geometry()[0] * (0.7 + 0.19 * len(rows)) + 0.3)
-    cut = f"The first {len(rows)} of {len(points)} points" * (len(rows) < len(points))
     style.legend_below(figure, entries, cut)
     return figure
