@@ -196,14 +196,8 @@ def test_no_worker_outlives_a_run(folder, frameworks, how):
         assert ("SIGINT" if how == "ctrl-c" else "has died") in folder.record(run_id)["cause"]
 
 
-def test_the_best_settings_and_ties(folder):
-    """By (replicas, threads): median latency with one client, and requests/s with eight."""
-    planted = {(1, 4): (0.080, 12.0), (4, 1): (0.211, 15.9), (2, 2): (0.082, 14.0)}
-    parameters = {"concurrency": [1, 8], "replicas": [1, 2, 4]}
-    keys = {"derived": {"threads": "4 // replicas"}, "repetitions": 3, "scaling": "size"}
-    plan = folder.plan(
-        command=SERVER, load=LOAD | {"latency_bound_s": 0.15}, parameters=parameters, **keys
-    )
+def plant(plan, planted):
+    """By (replicas, threads): median latency with one client, and requests/s with more."""
     for run_id, job in plan.jobs.items():
         spec, run = job.spec, store.RunFolder(run_id)
         alone_s, most = planted[spec.shape.replicas, spec.shape.threads]
@@ -228,6 +222,30 @@ def test_the_best_settings_and_ties(folder):
         store.write(
             run.record, replace(record, peaks=[Peaks(cores=4, flops=1e9, bytes_per_s=None)])
         )
+
+
+def test_figures_of_more_settings_than_they_can_show(folder):
+    parameters = {"concurrency": [1, 8], "replicas": [*range(1, 12)], "threads": [1, 2]}
+    keys = {
+        "scaling": "size",
+        "oversubscribe": True,
+        "load": LOAD | {"operations": 1e6, "bytes": 1e5},
+    }
+    plan = folder.plan(command=SERVER, parameters=parameters, **keys)
+    plant(plan, {(r, t): (0.1 / t, 10.0 * r) for r in range(1, 12) for t in (1, 2)})
+    make_tables(plan.studies["s"], draw=True)
+    for name in ("latency", "threads", "metric"):
+        assert "The first 20 of 22" in Path(f"results/studies/s/figures/{name}.svg").read_text()
+
+
+def test_the_best_settings_and_ties(folder):
+    planted = {(1, 4): (0.080, 12.0), (4, 1): (0.211, 15.9), (2, 2): (0.082, 14.0)}
+    parameters = {"concurrency": [1, 8], "replicas": [1, 2, 4]}
+    keys = {"derived": {"threads": "4 // replicas"}, "repetitions": 3, "scaling": "size"}
+    plan = folder.plan(
+        command=SERVER, load=LOAD | {"latency_bound_s": 0.15}, parameters=parameters, **keys
+    )
+    plant(plan, planted)
     make_tables(plan.studies["s"])
     assert [
         (r["goal"], r["replicas"], r["verdict"]) for r in folder.table("s", "settings.csv")

@@ -16,6 +16,7 @@ from scalestudy.study.tables import (
 
 _T = TypeVar("_T")
 _MOST_BASELINES = 6
+_GROUP_WIDTH = 0.75
 RING: dict[str, Any] = {
     "marker": "o",
     "markersize": 9,
@@ -55,14 +56,19 @@ def with_ends(rows: list[Row], column: str) -> list[list[float]]:
     return [[float(row.cells.get(name) or "nan") for row in rows] for name in with_interval(column)]
 
 
+def shift(index: int, count: int) -> float:
+    """Of a series from the middle of its group."""
+    return (index - (count - 1) / 2) * _GROUP_WIDTH / count
+
+
 def bars(axes: Axes, series: list[Drawn], column: str) -> list[Any]:
     handles = []
     fullest_first = sorted(series, key=lambda own: -len(own.rows))
     groups = list(dict.fromkeys(r.parameters[s.study.scale] for s in fullest_first for r in s.rows))
-    width = 0.75 / len(series)
+    width = _GROUP_WIDTH / len(series)
     for index, own in enumerate(series):
-        shift = (index - (len(series) - 1) / 2) * width
-        xs = [groups.index(row.parameters[own.study.scale]) + shift for row in own.rows]
+        aside = shift(index, len(series))
+        xs = [groups.index(row.parameters[own.study.scale]) + aside for row in own.rows]
         heights, errors = values(own.rows, column)
         handles.append(axes.bar(xs, heights, width, **style.bar(index)))
         caps = min(2.5, 12 / len(series))

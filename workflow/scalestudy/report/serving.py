@@ -134,7 +134,7 @@ def _threads(study: StudyPlan, points: list[Row]) -> Figure:
     rows = [row for row in points if row.cells["speedup"]]
     series, cut = _by_label(study, rows, "threads")
     figure, grid = style.panels(
-        study, bool(rows), "No setting was measured at two thread counts", series=len(series)
+        study, 1 if rows else 0, "No setting was measured at two thread counts", series=len(series)
     )
     for axes in grid:
         entries = _curves(axes, series, "threads", "speedup", 1)
@@ -207,7 +207,7 @@ def _roofline(study: StudyPlan, points: list[Row]) -> Figure:
     absence = "No roofline: a request's operations and bytes, or the machine's peaks, are unknown"
     series, cut = _by_label(study, rows, *LOAD_NAMES)
     figure, grid = style.panels(
-        study, bool(rows), absence if points else style.NOTHING_MEASURED, series=len(series)
+        study, 1 if rows else 0, absence if points else style.NOTHING_MEASURED, series=len(series)
     )
     for axes in grid:
         roofs = {int(row.cells["cores"]): (0.0, 0.0) for row in rows}

@@ -39,7 +39,9 @@ def draw(study: StudyPlan) -> None:
     steps = study.read(TIMELINE_TABLE)
     advice = study.read(REQUESTS_TABLE)
     points = _with_advice(points, advice)
-    draw_timeline(study, steps, study.file("figures/timeline"))
+    shown = len({step.cells["run_id"] for step in steps})
+    which = f"One run each of {shown} of the {len(points)} points" * (0 < shown < len(points))
+    draw_timeline(study, steps, study.file("figures/timeline"), which)
     with style.paper_style():
         style.save(_by_point(study, points), study.file("figures/usage"))
         style.save(_requested(study, points), study.file("figures/requested"))
@@ -65,9 +67,9 @@ def _with_advice(points: list[Row], advice: list[Row]) -> list[Row]:
     ]
 
 
-def draw_timeline(study: StudyPlan, steps: list[Row], stem: Path) -> None:
+def draw_timeline(study: StudyPlan, steps: list[Row], stem: Path, caption: str = "") -> None:
     with style.paper_style():
-        style.save(_timeline(study, steps), stem)
+        style.save(_timeline(study, steps, caption), stem)
 
 
 def _known(rows: list[Row], titles: dict[str, str]) -> dict[str, str]:
@@ -97,7 +99,7 @@ def _finish(axes: Axes, column: str, label: str) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _timeline(study: StudyPlan, steps: list[Row]) -> Figure:
+def _timeline(study: StudyPlan, steps: list[Row], caption: str) -> Figure:
     runs, shown = defaultdict(list), _known(steps, _OVER_TIME)
     for step in steps:
         runs[labels.swept(study, step)].append(step)
@@ -119,9 +121,9 @@ def _timeline(study: StudyPlan, steps: list[Row]) -> Figure:
     if grid:
         grid[-1].set(xlabel="Time since the start (s)", xlim=(0, None))
         figure.align_ylabels()
-    if any(step.cells["is_timed"] is not None for step in steps):
+    if any(step.cells["is_timed"] in ("true", True) for step in steps):
         entries["Timing begins"] = Line2D([], [], color="0.35", linestyle=":", linewidth=0.9)
-    style.legend_below(figure, entries)
+    style.legend_below(figure, entries, caption)
     return figure
 
 
@@ -138,6 +140,7 @@ def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
             xs, look = [place(row.parameters[study.scale]) for row in own.rows], style.curve(index)
             if study.scaling == "compare":
                 look["linestyle"] = "none"
+                xs = [x + marks.shift(index, len(series)) for x in xs]
             (entries[own.label],) = axes.plot(xs, _numbers(own.rows, column, unit), **look)
             if column == "peak_memory_bytes" and _known(own.rows, {f"slurm_{column}": ""}):
                 cross: dict[str, Any] = {"marker": "x", "linestyle": "none", "markeredgewidth": 1}
