@@ -35,7 +35,8 @@ def test_from_a_wheel_and_from_git(clone, tmp_path, folder):
     call(sys.executable, "-m", "venv", tmp_path / "venv")
     programs = tmp_path / "venv/bin"
     for number, source in enumerate([wheel, f"git+file://{clone}"]):
-        call(programs / "pip", "install", "-q", "--constraint", ROOT / "envs/pipeline.txt", source)
+        pins = ("--constraint", ROOT / "envs/pipeline.txt")
+        call(programs / "pip", "install", "-q", "--no-compile", *pins, source)
         folder.path = tmp_path / f"installed-{number}"
         call(programs / "scalestudy", "init", folder.path)
         call(programs / "scalestudy", "plan", cwd=folder.path)

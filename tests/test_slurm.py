@@ -28,7 +28,8 @@ def test_planted_amdahl_law_then_analysis_elsewhere(folder):
     folder.run("snakemake", *SLURM, "--jobs", "1")
     assert folder.speedups("s") == pytest.approx(AMDAHL_SPEEDUPS, rel=0.05)
     measured = folder.measurements()
-    folder.run("snakemake", *tables("s"), *FAST, "--forceall")
+    output = folder.run("snakemake", *tables("s", file="scaling.csv"), *SLURM, "--forceall")
+    assert "rate limit" not in output  # which is for sbatch, and not for the tables
 
     folder.prefix = []
     folder.configure(s=study(**AMDAHL | {"parameters": {"replicas": [1, 2, 4, 8, 16]}}))

@@ -99,6 +99,24 @@ def _restart_only_if(goes_again: Callable[[str], bool]) -> None:
     JobScheduler._handle_error = decide
 
 
+def _pace_only_submissions() -> None:
+    """Snakemake's `max-jobs-per-timespan` would also hold up every table and figure."""
+    select = JobScheduler.job_selector
+
+    def select_local_freely(scheduler: Any, jobs: set[Any]) -> list[Any]:
+        local, selected = {job for job in jobs if job.is_local}, []
+        if local:
+            limiter, scheduler.job_rate_limiter = scheduler.job_rate_limiter, None
+            scheduler.resources["_job_count"] = sys.maxsize
+            selected += select(scheduler, local)
+            scheduler.job_rate_limiter = limiter
+        if remote := jobs - local:
+            selected += select(scheduler, remote)
+        return selected
+
+    JobScheduler.job_selector = select_local_freely
+
+
 class _Hooks:
     def __init__(self, workflow: Any, prepared: Prepared) -> None:
         self._workflow, self._survey = workflow, prepared.survey
@@ -114,6 +132,7 @@ class _Hooks:
         if site.can_measure and site.system.cluster:
             settings = self._workflow.executor_settings
             slurm_plugin.adjust(settings, has_accounting=slurm.has_accounting())
+            _pace_only_submissions()
         jobs = self._workflow.dag.needrun_jobs()
         self._run_ids = [job.wildcards.run for job in jobs if job.rule.name == "measure"]
         if site.can_measure and plan.jobs:

@@ -1,5 +1,6 @@
 """The rules that analyse and present. `python -m scalestudy.driver.stages` is their body."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -231,6 +232,8 @@ def run_all(studies: list[StudyPlan]) -> None:
 
 
 if __name__ == "__main__":
+    # The arrays are small, and a thread for each of a login node's cores can pass its limits.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         function, file = sys.argv[1], Path(sys.argv[2])
         run(
