@@ -23,7 +23,7 @@ from scalestudy.study import formulas, paths, reports
 from scalestudy.study.errors import InputError
 from scalestudy.study.loading import as_yaml, load_config
 from scalestudy.study.metric import MetricError, find_samples
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.quantities import parse_memory, parse_time
 from scalestudy.study.records import Metric
 
@@ -70,7 +70,7 @@ def test_a_table_is_read_rightly_or_refused(tmp_path, values, separator, spellin
         "parameters": ["p"],
         "runs": [],
     }
-    outline = StudyPlan(**known, metric=Metric(), table=str(tmp_path / "t.csv"), column="y")
+    outline = Outline(**known, metric=Metric(), table=str(tmp_path / "t.csv"), column="y")
     try:
         assert [row.value for row in read_table(outline).measurements] == meant
     except InputError:

@@ -11,7 +11,7 @@ from scalestudy.driver import stages
 from scalestudy.report.figures import make_figure
 from scalestudy.report.marks import drawn_series
 from scalestudy.study.loading import load_config
-from scalestudy.study.outline import PlotSettings, StudyPlan
+from scalestudy.study.outline import Outline, PlotSettings
 from scalestudy.study.plan import make_plan
 from scalestudy.study.records import Metric
 from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
@@ -19,7 +19,7 @@ from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
 
 def outline(scaling="strong", kind="time", **keys):
     defaults = {"name": "s", "scale": "p", "series": [], "parameters": ["p"]}
-    return StudyPlan(scaling=scaling, metric=Metric(kind=kind), runs=[], **defaults | keys)
+    return Outline(scaling=scaling, metric=Metric(kind=kind), runs=[], **defaults | keys)
 
 
 def points(values, scaling="strong", kind="time"):

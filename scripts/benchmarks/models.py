@@ -12,7 +12,7 @@ import numpy as np
 
 from scalestudy.analysis.models import extrap_bridge, search
 from scalestudy.study import store
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.records import Metric
 from scalestudy.study.tables import REGIONS_TABLE, Row
 
@@ -32,7 +32,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def from_file_to_file(series: search.Array) -> float:
     """Exclusive and inclusive time, so twice as many models."""
-    study = StudyPlan(
+    study = Outline(
         name="s",
         scale="p",
         scaling="weak",

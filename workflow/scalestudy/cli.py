@@ -24,7 +24,7 @@ from scalestudy.driver.scaffold import write_study_folder
 from scalestudy.readers.profiles.files import read_as_one
 from scalestudy.study import store
 from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.records import FAILURES, INTERRUPTIONS
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -89,7 +89,7 @@ def _prepare(
     return prepare(files or [], settings | (changes or {}), through_slurm=profile is not None)
 
 
-def _studies(prepared: Prepared, names: list[str] | None = None) -> list[StudyPlan]:
+def _studies(prepared: Prepared, names: list[str] | None = None) -> list[Outline]:
     known = prepared.survey.plan.studies
     for name in names or []:
         if name not in known:

@@ -7,7 +7,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import BREAKDOWN_TABLE, PROFILES_TABLE, Row
 
 _TIMES = (
@@ -22,12 +22,12 @@ _TIMES = (
 )
 
 
-def break_down(study: StudyPlan) -> None:
+def break_down(study: Outline) -> None:
     profiles = study.read(PROFILES_TABLE)
     study.write(BREAKDOWN_TABLE, _rows(study, profiles))
 
 
-def _rows(study: StudyPlan, profiles: list[Row]) -> Iterator[Row]:
+def _rows(study: Outline, profiles: list[Row]) -> Iterator[Row]:
     points = defaultdict(list)
     for row in profiles:
         if row.cells["status"] == "ok":

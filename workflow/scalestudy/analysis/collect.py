@@ -9,7 +9,7 @@ from typing import Any
 from scalestudy.readers.runs import RunState, read_run
 from scalestudy.readers.table import read_table
 from scalestudy.study import digests
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import as_text, as_texts
 from scalestudy.study.records import Record, Report, Scalar
 from scalestudy.study.tables import PROFILES_TABLE, Row, runs_table
@@ -17,20 +17,20 @@ from scalestudy.study.tables import PROFILES_TABLE, Row, runs_table
 _NOT_FINITE = ("nan", "inf", "-inf")  # as the meter spells them
 
 
-def collect(study: StudyPlan) -> None:
+def collect(study: Outline) -> None:
     rows = run_rows(study)
     names = (name for row in rows for name in row.cells if name.startswith("reported."))
     study.write(runs_table(dict.fromkeys(names)), rows)
 
 
-def run_rows(study: StudyPlan) -> list[Row]:
+def run_rows(study: Outline) -> list[Row]:
     if study.table or study.profiles:
         return list(_numbered(study, _of_table(study) if study.table else _of_profiles(study)))
     timed = (run for run in study.runs if not run.is_profiled)
     return [_measured(read_run(run, study.metric), study.metric.unit) for run in timed]
 
 
-def _of_table(study: StudyPlan) -> Iterator[Row]:
+def _of_table(study: Outline) -> Iterator[Row]:
     for measurement in read_table(study).measurements:
         cells: dict[str, Any] = {"status": "ok", "value": measurement.value}
         if cause := study.exclusion(measurement.parameters):
@@ -38,7 +38,7 @@ def _of_table(study: StudyPlan) -> Iterator[Row]:
         yield Row(measurement.parameters, cells | {"run_id": f"line-{measurement.line}"})
 
 
-def _of_profiles(study: StudyPlan) -> Iterator[Row]:
+def _of_profiles(study: Outline) -> Iterator[Row]:
     for row in study.read(PROFILES_TABLE):
         cells = {name: row.cells[name] for name in ("status", "cause", "notes", "ranks")}
         yield Row(
@@ -47,7 +47,7 @@ def _of_profiles(study: StudyPlan) -> Iterator[Row]:
         )
 
 
-def _numbered(study: StudyPlan, rows: Iterable[Row]) -> Iterator[Row]:
+def _numbered(study: Outline, rows: Iterable[Row]) -> Iterator[Row]:
     repetitions: Counter[tuple[str, ...]] = Counter()
     for row in rows:
         point = tuple(row.parameters.values())

@@ -6,18 +6,18 @@ from collections import defaultdict
 from typing import Any
 
 from scalestudy.analysis.scaling import scaling_rows
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import PRECISION_TABLE, Row, runs_table
 
 _NUMBERS = ("final_loss", "final_loss_scale", "skipped_steps", "peak_gpu_memory_bytes")
 
 
-def compare(study: StudyPlan) -> None:
+def compare(study: Outline) -> None:
     runs = study.read(runs_table(f"reported.{name}" for name in (*_NUMBERS, "matmul_dtype")))
     study.write(PRECISION_TABLE, precision_rows(study, runs))
 
 
-def precision_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:
+def precision_rows(study: Outline, runs: list[Row]) -> list[Row]:
     view = study.by_precision
     runs = sorted(runs, key=lambda run: run.parameters["precision"] != "fp32")
 

@@ -13,7 +13,7 @@ from scalestudy.readers.profiles.profile import Profile, gather
 from scalestudy.readers.runs import read_run
 from scalestudy.study import store
 from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.outline import StudyPlan, normal
+from scalestudy.study.outline import Outline, normal
 from scalestudy.study.placeholders import as_text
 from scalestudy.study.tables import PROFILES_TABLE, REGIONS_TABLE, Row
 
@@ -51,7 +51,7 @@ class _Point:
 
 
 class _Points:
-    def __init__(self, study: StudyPlan) -> None:
+    def __init__(self, study: Outline) -> None:
         self._study, self._points = study, dict[tuple[str, ...], _Point]()
 
     def __getitem__(self, parameters: Parameters) -> _Point:
@@ -68,7 +68,7 @@ class _Points:
         return [point for points in series.values() for point in points]
 
 
-def collect_profiles(study: StudyPlan) -> None:
+def collect_profiles(study: Outline) -> None:
     found = _Points(study)
     (_read_imported if study.profiles else _read_own)(study, found)
     points = found.in_order()
@@ -84,11 +84,11 @@ def collect_profiles(study: StudyPlan) -> None:
     study.write(REGIONS_TABLE, rows)
 
 
-def _read(study: StudyPlan, path: Path) -> list[Profile]:
+def _read(study: Outline, path: Path) -> list[Profile]:
     return files.read(path, study.regions.unit, study.regions.metric)
 
 
-def _read_own(study: StudyPlan, points: _Points) -> None:
+def _read_own(study: Outline, points: _Points) -> None:
     for run in (run for run in study.runs if run.is_profiled):
         point = points[{name: as_text(value) for name, value in run.parameters.items()}]
         state, folder = read_run(run, study.metric), store.RunFolder(run.run_id).profiles
@@ -108,7 +108,7 @@ def _read_own(study: StudyPlan, points: _Points) -> None:
                 point.set_back(run.run_id, "failed", str(error))
 
 
-def _read_imported(study: StudyPlan, points: _Points) -> None:
+def _read_imported(study: Outline, points: _Points) -> None:
     for path, named in pattern.find(study).files.items():
         try:
             profiles = [] if study.exclusion(named) else _read(study, path)
@@ -125,7 +125,7 @@ def _read_imported(study: StudyPlan, points: _Points) -> None:
                 points[parameters].add(str(path), profile)
 
 
-def _parameters(study: StudyPlan, path: Path, named: Parameters, profile: Profile) -> Parameters:
+def _parameters(study: Outline, path: Path, named: Parameters, profile: Profile) -> Parameters:
     held, parameters = profile.metadata | profile.coordinates, dict(named)
     keys = {name: study.metadata.get(name, name) for name in study.parameters if name not in named}
     for name, key in keys.items():

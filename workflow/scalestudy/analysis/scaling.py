@@ -8,17 +8,17 @@ from typing import Any
 from scalestudy.analysis import intervals
 from scalestudy.analysis.intervals import Estimate
 from scalestudy.analysis.suspects import suspects
-from scalestudy.study.outline import StudyPlan, is_excluded
+from scalestudy.study.outline import Outline, is_excluded
 from scalestudy.study.records import OVERLOADED, OVERSUBSCRIBED, SHARED_GPUS
 from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
 
 
-def analyse(study: StudyPlan) -> None:
+def analyse(study: Outline) -> None:
     runs = study.read(RUNS_TABLE)
     study.write(SCALING_TABLE, scaling_rows(study, runs))
 
 
-def scaling_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:
+def scaling_rows(study: Outline, runs: list[Row]) -> list[Row]:
     series: dict[tuple[str, ...], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         if run.cells["status"] == "ok":
@@ -37,7 +37,7 @@ def scaling_rows(study: StudyPlan, runs: list[Row]) -> list[Row]:
     return rows
 
 
-def _series_rows(study: StudyPlan, points: dict[str, list[Row]], baseline: str) -> Iterator[Row]:
+def _series_rows(study: Outline, points: dict[str, list[Row]], baseline: str) -> Iterator[Row]:
     is_rate = study.metric.kind == "throughput"
     values = {x: [float(run.cells["value"]) for run in runs] for x, runs in points.items()}
     averages = {
@@ -77,7 +77,7 @@ def is_oversubscribed(run: Row) -> bool:
     return OVERSUBSCRIBED in notes or SHARED_GPUS in notes
 
 
-def _suspects(study: StudyPlan, times: dict[str, float]) -> dict[int, str]:
+def _suspects(study: Outline, times: dict[str, float]) -> dict[int, str]:
     if study.scaling == "compare":
         return {}
     grows = study.scaling == "weak" and study.metric.kind == "time"

@@ -12,7 +12,7 @@ from scalestudy.study import identity, sweep
 from scalestudy.study.checks import names_in_all, program_templates, request_templates
 from scalestudy.study.config import Config, Study
 from scalestudy.study.errors import closest
-from scalestudy.study.outline import StudyPlan, exclusion, normal
+from scalestudy.study.outline import Outline, exclusion, normal
 from scalestudy.study.placeholders import SHAPE_NAMES, as_text
 from scalestudy.study.plan import Plan
 from scalestudy.study.quantities import show_seconds
@@ -51,7 +51,7 @@ def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
         )
 
 
-def _about_plot(study: StudyPlan, words: set[str]) -> Iterator[str]:
+def _about_plot(study: Outline, words: set[str]) -> Iterator[str]:
     ordered = [normal(as_text(value)) for value in study.plot.order]
     for key, given, known in (
         ("labels", study.plot.labels, words),
@@ -65,7 +65,7 @@ def _about_plot(study: StudyPlan, words: set[str]) -> Iterator[str]:
                 )
 
 
-def _about_exclusions(study: StudyPlan, points: Sequence[Mapping[str, Value]]) -> Iterator[str]:
+def _about_exclusions(study: Outline, points: Sequence[Mapping[str, Value]]) -> Iterator[str]:
     for entry in study.exclude:
         is_known = all(entry.keys() <= {"reason", *point} for point in points)
         if is_known and not any(exclusion([entry], point) for point in points):
@@ -119,7 +119,7 @@ def _without_effect(study: Study) -> Iterator[str]:
             yield f"{name} is swept, but has no effect without {needs}"
 
 
-def _about_time_limits(study: StudyPlan, plan: Plan, site: Site) -> Iterator[str]:
+def _about_time_limits(study: Outline, plan: Plan, site: Site) -> Iterator[str]:
     """A warning only, since a quality of service can lift a partition's limit."""
     requests = {plan.jobs[run.run_id].spec.request for run in study.runs if run.run_id in plan.jobs}
     for request in requests if site.system.cluster else ():

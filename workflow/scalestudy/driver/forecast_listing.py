@@ -10,7 +10,7 @@ from scalestudy.analysis.scaling import scaling_rows
 from scalestudy.report import sentences
 from scalestudy.study import sweep
 from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.outline import StudyPlan, normal
+from scalestudy.study.outline import Outline, normal
 from scalestudy.study.tables import FORECAST_TABLE, Row
 
 
@@ -20,7 +20,7 @@ class Question:
     series: dict[str, set[str]]
 
 
-def question(study: StudyPlan, arguments: Sequence[str]) -> Question:
+def question(study: Outline, arguments: Sequence[str]) -> Question:
     if study.scaling == "compare":
         raise InputError(f"{study.name} has scaling: compare, which has no model to forecast from")
     sizes, series = [], dict[str, set[str]]()
@@ -56,7 +56,7 @@ class Answer:
     decisions: list[Row]
 
 
-def answer(study: StudyPlan, asked: Question) -> Answer:
+def answer(study: Outline, asked: Question) -> Answer:
     if study.profiles and not study.file("profiles.csv").exists():
         raise InputError(
             f"the profiles of {study.name} have not been read yet; run snakemake first"
@@ -91,7 +91,7 @@ def _plain(cell: Any) -> Any:
     return float(cell) if isinstance(cell, float) else cell or None
 
 
-def as_text(study: StudyPlan, found: Answer) -> Iterator[str]:
+def as_text(study: Outline, found: Answer) -> Iterator[str]:
     def of(key: tuple[str, ...], rows: list[Row]) -> list[Row]:
         return [row for row in rows if study.series_of(row.parameters) == key]
 

@@ -9,7 +9,7 @@ from scalestudy.driver.summary import counts
 from scalestudy.driver.survey import Survey
 from scalestudy.readers.runs import RunState
 from scalestudy.study import growth
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.records import Spec
 
 _MOST_SKIPPED = 6
@@ -85,11 +85,11 @@ def status_listing(survey: Survey) -> Iterator[str | Table]:
         yield from [table] if table.rows else []
 
 
-def _studies(survey: Survey) -> Iterator[tuple[StudyPlan, list[RunState]]]:
+def _studies(survey: Survey) -> Iterator[tuple[Outline, list[RunState]]]:
     return ((study, survey.states[name]) for name, study in survey.plan.studies.items())
 
 
-def _heading(study: StudyPlan, states: list[RunState]) -> str:
+def _heading(study: Outline, states: list[RunState]) -> str:
     return f"\n{study.name}: " + (counts(states) or f"read from {study.table or study.profiles}")
 
 

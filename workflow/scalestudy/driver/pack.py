@@ -16,7 +16,7 @@ from scalestudy.driver import stages, workfiles
 from scalestudy.readers.profiles import pattern
 from scalestudy.study import digests, store
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import Index, StudyPlan
+from scalestudy.study.outline import Index, Outline
 
 _README = f"""\
 # A packed scaling study
@@ -68,7 +68,7 @@ def write_pack(index: Index) -> None:
         archive.addfile(link)
 
 
-def _inputs_of(study: StudyPlan) -> Iterator[Path]:
+def _inputs_of(study: Outline) -> Iterator[Path]:
     imported = (
         [Path(study.table)]
         if study.table

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from scalestudy.study import store
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, Index, StudyPlan
+from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, Index, Outline
 
 CLOSING = "driver.closing:close_runs"
 REPORT = "report.page.write:write_report"
@@ -24,7 +24,7 @@ class Stage:
     function: str  # by name, so that a stage imports only its own: some libraries take seconds
     inputs: list[str]  # in the study's folder
     outputs: list[str]  # a folder ends with /
-    applies: Callable[[StudyPlan], object]
+    applies: Callable[[Outline], object]
     inputs_if_made: tuple[str, ...] = ()
     reads_overlays: bool = False  # the same inputs, of the studies in plot.overlay
 
@@ -39,23 +39,23 @@ def _pictures(*names: str) -> list[str]:
     return [path for path in _figures(*names) if not path.endswith(".csv")]
 
 
-def _has_scaling(scaling: str) -> Callable[[StudyPlan], bool]:
+def _has_scaling(scaling: str) -> Callable[[Outline], bool]:
     return lambda study: study.scaling == scaling
 
 
-def _has_forecasts(study: StudyPlan) -> bool:
+def _has_forecasts(study: Outline) -> bool:
     return study.scaling != "compare"
 
 
-def _has_profiles(study: StudyPlan) -> bool:
+def _has_profiles(study: Outline) -> bool:
     return study.has_profiles
 
 
-def _has_models(study: StudyPlan) -> bool:
+def _has_models(study: Outline) -> bool:
     return study.has_profiles and study.scaling != "compare"
 
 
-def _has_precisions(study: StudyPlan) -> bool:
+def _has_precisions(study: Outline) -> bool:
     return study.compares_precisions
 
 
@@ -206,21 +206,21 @@ STAGES = [
 ]
 
 
-def with_outputs(study: StudyPlan) -> StudyPlan:
+def with_outputs(study: Outline) -> Outline:
     return replace(
         study, outputs=[n for stage in STAGES if stage.applies(study) for n in stage.outputs]
     )
 
 
-def outputs_of(study: StudyPlan) -> list[Path]:
+def outputs_of(study: Outline) -> list[Path]:
     return [study.file(name) for name in study.outputs]
 
 
-def run(function: str, subject: StudyPlan | list[StudyPlan]) -> None:
+def run(function: str, subject: Outline | list[Outline]) -> None:
     pkgutil.resolve_name(f"scalestudy.{function}")(subject)
 
 
-def run_all(studies: list[StudyPlan]) -> None:
+def run_all(studies: list[Outline]) -> None:
     """Without Snakemake, which must not take what this leaves for up to date."""
     from scalestudy.driver import workfiles  # here, since every stage's process loads this module
 
@@ -238,9 +238,7 @@ if __name__ == "__main__":
         function, file = sys.argv[1], Path(sys.argv[2])
         run(
             function,
-            store.read(file, Index).studies()
-            if function == REPORT
-            else store.read(file, StudyPlan),
+            store.read(file, Index).studies() if function == REPORT else store.read(file, Outline),
         )
     except (InputError, OSError) as error:
         sys.exit(str(error))

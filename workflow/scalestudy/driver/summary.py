@@ -10,7 +10,7 @@ from scalestudy.readers.runs import RunState
 from scalestudy.report import answer, sentences
 from scalestudy.report.serving_answer import best_settings
 from scalestudy.study import paths, store
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.records import Request
 from scalestudy.study.tables import (
     FINDINGS_TABLE,
@@ -75,14 +75,14 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
     return [*lines, ""]
 
 
-def _findings(study: StudyPlan) -> Iterator[str]:
+def _findings(study: Outline) -> Iterator[str]:
     rows = study.read_if_made(FINDINGS_TABLE)
     yield from (f"{row.cells['kind']}: {row.cells['message']}" for row in rows[:_MOST_FINDINGS])
     if len(rows) > _MOST_FINDINGS:
         yield f"and {len(rows) - _MOST_FINDINGS} more in findings.csv"
 
 
-def _forecasts(study: StudyPlan) -> Iterator[str]:
+def _forecasts(study: Outline) -> Iterator[str]:
     rows = study.read_if_made(FORECAST_TABLE)
     for row in islice(
         {study.series_of(row.parameters): row for row in rows}.values(), _MOST_FINDINGS
@@ -91,7 +91,7 @@ def _forecasts(study: StudyPlan) -> Iterator[str]:
         yield f"{series}: " * bool(series) + sentences.forecast(study, row)
 
 
-def _top_regions(study: StudyPlan) -> Iterator[str]:
+def _top_regions(study: Outline) -> Iterator[str]:
     for row in study.read_if_made(MODELS_TABLE):
         cells = row.cells
         if (cells["rank"], cells["metric"]) == ("1", "time_s") and cells["predicted_share"]:
@@ -104,7 +104,7 @@ def _top_regions(study: StudyPlan) -> Iterator[str]:
             yield line + f" ({cells['status']})" * (cells["status"] != "ok")
 
 
-def _about_profiles(study: StudyPlan) -> Iterator[str]:
+def _about_profiles(study: Outline) -> Iterator[str]:
     """A profiled run that did not end well is among the setbacks."""
     noted = set()
     for row in study.read_if_made(PROFILES_TABLE):
@@ -115,7 +115,7 @@ def _about_profiles(study: StudyPlan) -> Iterator[str]:
             yield f"note on {row.cells['source']}: {row.cells['notes']}"
 
 
-def _results(study: StudyPlan) -> Iterator[str]:
+def _results(study: Outline) -> Iterator[str]:
     rows = study.read_if_made(SCALING_TABLE)
     last_of_series = {study.series_of(row.parameters): row for row in rows}
     for row in rows if study.scaling == "compare" else last_of_series.values():
@@ -125,7 +125,7 @@ def _results(study: StudyPlan) -> Iterator[str]:
         yield f"{study.label(row.parameters)}: {answer.speedup(study, row)}"
 
 
-def _setbacks(study: StudyPlan, states: list[RunState]) -> Iterator[str]:
+def _setbacks(study: Outline, states: list[RunState]) -> Iterator[str]:
     for state in sorted(states, key=lambda state: state.status == "skipped"):
         if state.cause:
             where = (

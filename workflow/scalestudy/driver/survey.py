@@ -11,7 +11,7 @@ from scalestudy.driver.resubmission import going_again
 from scalestudy.driver.systems import Site
 from scalestudy.readers.runs import RunState, read_run
 from scalestudy.study import digests
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.plan import Job, Plan
 from scalestudy.study.records import INTERRUPTIONS
 
@@ -74,7 +74,7 @@ def take_survey(plan: Plan, site: Site) -> Survey:
     return Survey(plan, site, states, in_queue, again)
 
 
-def _states(study: StudyPlan) -> list[RunState]:
+def _states(study: Outline) -> list[RunState]:
     return [read_run(run, study.metric) for run in study.runs]
 
 

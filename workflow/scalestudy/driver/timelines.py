@@ -6,12 +6,12 @@ from scalestudy.analysis.usage import timeline
 from scalestudy.report.usage import draw_timeline
 from scalestudy.study import store
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import as_texts
 from scalestudy.study.tables import TIMELINE_TABLE, Row
 
 
-def draw_run(studies: list[StudyPlan], name: str) -> str:
+def draw_run(studies: list[Outline], name: str) -> str:
     run_id = Path(name).name  # or its folder
     found = [(study, run) for study in studies for run in study.runs if run.run_id == run_id]
     if not found:

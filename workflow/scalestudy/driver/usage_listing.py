@@ -10,7 +10,7 @@ from scalestudy.driver import slurm
 from scalestudy.driver.listings import plain_table
 from scalestudy.readers import nvidia_smi, sacct
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.quantities import show_bytes, show_seconds
 from scalestudy.study.tables import Row
 
@@ -106,7 +106,7 @@ def gpu_listing(gpus: list[nvidia_smi.Gpu]) -> Iterator[str | Table]:
         yield "The log has no index or uuid, so its GPUs, if several, are taken together."
 
 
-def request_listing(study: StudyPlan, rows: list[Row]) -> Iterator[str]:
+def request_listing(study: Outline, rows: list[Row]) -> Iterator[str]:
     yield f"\n{study.name}:" + ("" if rows else " no run has been sampled")
     for row in rows:
         cells, point = row.cells, study.label(row.parameters)

@@ -13,7 +13,7 @@ from scalestudy.driver.build_environment import is_built
 from scalestudy.driver.planning import Prepared
 from scalestudy.study import identity, store
 from scalestudy.study.environments import Environment
-from scalestudy.study.outline import Index, StudyPlan
+from scalestudy.study.outline import Index, Outline
 from scalestudy.study.plan import Job
 from scalestudy.study.records import Spec
 
@@ -28,7 +28,7 @@ class Wiring:
     index = ""
 
     def __init__(self) -> None:
-        self.studies: dict[str, StudyPlan] = {}
+        self.studies: dict[str, Outline] = {}
         self.outlines: dict[str, str] = {}
         self.open_runs: dict[str, list[str]] = {}  # by study
         self.environments: dict[str, Environment] = {}  # those still to build, by name
@@ -43,7 +43,7 @@ class Wiring:
     def targets(self) -> list[str]:
         return [str(path) for study in self.studies.values() for path in stages.outputs_of(study)]
 
-    def study_pattern(self, applies: Callable[[StudyPlan], object] = bool) -> str:
+    def study_pattern(self, applies: Callable[[Outline], object] = bool) -> str:
         return _any_of(name for name, study in self.studies.items() if applies(study))
 
     @property

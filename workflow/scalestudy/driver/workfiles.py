@@ -15,7 +15,7 @@ import msgspec
 import scalestudy
 from scalestudy.readers.profiles import pattern
 from scalestudy.study import digests, store
-from scalestudy.study.outline import Index, StudyPlan
+from scalestudy.study.outline import Index, Outline
 
 WORK = Path(".snakemake/scalestudy")
 RUN_MARKER = f"{WORK}/runs/{{run}}"
@@ -27,7 +27,7 @@ _CODE = (".py", ".html", ".css", ".js")
 LOGS = f"{WORK}/logs"
 
 
-def freeze(outline: StudyPlan | Index) -> Path:
+def freeze(outline: Outline | Index) -> Path:
     """Named by its content, so a dry run of an edited config cannot change what a job reads."""
     path = WORK / "outlines" / f"{digests.of_data(msgspec.to_builtins(outline))}.json"
     if not path.exists():
@@ -46,12 +46,12 @@ def announce_index(index: Path) -> None:
     _update(Path(INDEX), index.stem)
 
 
-def update_inventory(study: StudyPlan) -> None:
+def update_inventory(study: Outline) -> None:
     digest = digests.of_data([msgspec.to_builtins(study), *_what_the_tables_come_from(study)])
     _update(Path(INVENTORY.format(study=study.name)), digest)
 
 
-def distrust_outputs(studies: list[StudyPlan]) -> None:
+def distrust_outputs(studies: list[Outline]) -> None:
     """Not by deleting the files, which the jobs of a running driver may need."""
     for path in (INDEX, *(INVENTORY.format(study=study.name) for study in studies)):
         _write_with_time(Path(path), "made without Snakemake")
@@ -62,7 +62,7 @@ def _update(path: Path, digest: str) -> None:
         _write_with_time(path, digest)
 
 
-def announce_open_runs(study: StudyPlan, run_ids: list[str]) -> None:
+def announce_open_runs(study: Outline, run_ids: list[str]) -> None:
     """Snakemake makes a missing marker only when something newer asks for what lies behind it."""
     for run_id in run_ids:
         Path(RUN_MARKER.format(run=run_id)).unlink(missing_ok=True)
@@ -75,7 +75,7 @@ def _write_with_time(path: Path, text: str) -> None:
     path.write_text(f"{text} {time.time_ns()}\n")
 
 
-def _what_the_tables_come_from(study: StudyPlan) -> Iterator[object]:
+def _what_the_tables_come_from(study: Outline) -> Iterator[object]:
     yield _code_digest()
     if study.table:
         yield digests.of_file(Path(study.table))

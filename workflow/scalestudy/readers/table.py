@@ -9,7 +9,7 @@ from scalestudy.readers.table_cells import as_labels, as_numbers, folded
 from scalestudy.readers.table_layout import cell_at, find_table
 from scalestudy.readers.workbook import Line
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 
 _NAMES_A_REPETITION = re.compile(r"rep|run|trial|seed|iter|date|time|id$")
 
@@ -29,7 +29,7 @@ class ImportedTable:
     hidden_lines: list[int]  # by hand or by a filter; they count all the same
 
 
-def read_table(study: StudyPlan) -> ImportedTable:
+def read_table(study: Outline) -> ImportedTable:
     assert study.table and study.column
     path = Path(study.table)
     keys = dict.fromkeys(study.series, "series")

@@ -6,7 +6,7 @@ from scalestudy.report import sentences
 from scalestudy.report.sentences import rough
 from scalestudy.report.serving_answer import best_settings
 from scalestudy.study import tables
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import Row, Table
 
 _FACTORS = {
@@ -17,7 +17,7 @@ _FACTORS = {
 _ABOUT_TRUST = ("noisy", "mixed_hardware", "memory_overrequest")
 
 
-def answer(study: StudyPlan) -> Iterator[tuple[str, str]]:
+def answer(study: Outline) -> Iterator[tuple[str, str]]:
     """Questions, and their answers. Of several series, the fastest is followed."""
     points = study.read_if_made(tables.SCALING_TABLE)
     if not points:
@@ -52,7 +52,7 @@ def answer(study: StudyPlan) -> Iterator[tuple[str, str]]:
             yield "Request", f"For {study.label(row.parameters)}: {row.cells['config']}"
 
 
-def _merit(study: StudyPlan, row: Row) -> tuple[float, float]:
+def _merit(study: Outline, row: Row) -> tuple[float, float]:
     """Problems of different sizes cannot be compared, so there the largest counts first."""
     size = 1 if study.scaling == "compare" else float(row.parameters[study.scale])
     value = float(row.cells["value"])
@@ -64,7 +64,7 @@ def _merit(study: StudyPlan, row: Row) -> tuple[float, float]:
     return size * (study.scaling == "size"), speed
 
 
-def speedup(study: StudyPlan, row: Row) -> str:
+def speedup(study: Outline, row: Row) -> str:
     cells = row.cells
     text = f"speedup {float(cells['speedup']):.2f}"
     if cells["speedup_low"]:
@@ -73,7 +73,7 @@ def speedup(study: StudyPlan, row: Row) -> str:
     return text + (f", efficiency {float(cells['efficiency']):.0%}" if cells["ideal"] else "")
 
 
-def _reached(study: StudyPlan, points: list[Row], row: Row, series: int) -> str:
+def _reached(study: Outline, points: list[Row], row: Row, series: int) -> str:
     if study.scaling == "compare":
         others = [
             p
@@ -95,7 +95,7 @@ def _reached(study: StudyPlan, points: list[Row], row: Row, series: int) -> str:
     return f"{text}, {speedup(study, row)}." if row.cells["speedup"] else f"{text}."
 
 
-def _fallen_factor(study: StudyPlan, breakdown: list[Row]) -> Iterator[str]:
+def _fallen_factor(study: Outline, breakdown: list[Row]) -> Iterator[str]:
     """A loss that the baseline has too is a finding, but does not bend the curve."""
     rows = [row for row in breakdown if row.cells["computation_scaling"]]
     ends = {n: (float(rows[0].cells[n]), float(rows[-1].cells[n])) for n in _FACTORS if rows}
@@ -108,7 +108,7 @@ def _fallen_factor(study: StudyPlan, breakdown: list[Row]) -> Iterator[str]:
             )
 
 
-def _top_finding(study: StudyPlan, key: tuple[str, ...]) -> list[str]:
+def _top_finding(study: Outline, key: tuple[str, ...]) -> list[str]:
     findings = study.read_if_made(tables.FINDINGS_TABLE)
     for row in findings:
         is_own = all(

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from scalestudy.report import axis, labels, marks, style
 from scalestudy.report.marks import Drawn
-from scalestudy.study.outline import FIGURES, StudyPlan, is_excluded
+from scalestudy.study.outline import FIGURES, Outline, is_excluded
 from scalestudy.study.tables import (
     BAND_TABLE,
     RUNS_TABLE,
@@ -24,7 +24,7 @@ _COLUMN = {"speedup": "speedup", "efficiency": "efficiency", "metric": "value"}
 _MOST_BANDS = 4  # more would hide each other
 
 
-def draw(study: StudyPlan) -> None:
+def draw(study: Outline) -> None:
     series = [own for one in (study, *study.overlays) for own in _read(one, study)]
     absent = _about_absent_points(study)
     for name in FIGURES[study.scaling]:
@@ -45,11 +45,11 @@ def draw(study: StudyPlan) -> None:
         table.write(study.figure(name, "csv"), list(parameters), rows)
 
 
-def _is_same_metric(one: StudyPlan, other: StudyPlan) -> bool:
+def _is_same_metric(one: Outline, other: Outline) -> bool:
     return (one.metric.kind, one.metric.unit) == (other.metric.kind, other.metric.unit)
 
 
-def _read(study: StudyPlan, host: StudyPlan) -> list[Drawn]:
+def _read(study: Outline, host: Outline) -> list[Drawn]:
     bands = {}
     if study.scaling != "compare":
         band = study.read(BAND_TABLE)
@@ -67,7 +67,7 @@ def _read(study: StudyPlan, host: StudyPlan) -> list[Drawn]:
     ]
 
 
-def _about_absent_points(study: StudyPlan) -> str:
+def _about_absent_points(study: Outline) -> str:
     """A reader takes a curve for all that was tried, unless told."""
     points = defaultdict(list)
     for run in study.read(RUNS_TABLE):
@@ -88,7 +88,7 @@ def _points(count: int) -> str:
     return f"{count} point{'s' * (count > 1)}"
 
 
-def make_figure(study: StudyPlan, series: list[Drawn], name: str, absent: str = "") -> Figure:
+def make_figure(study: Outline, series: list[Drawn], name: str, absent: str = "") -> Figure:
     figure, grid = style.panels(
         study, 1 if series else 0, style.NOTHING_MEASURED, series=len(series)
     )
@@ -110,7 +110,7 @@ def make_figure(study: StudyPlan, series: list[Drawn], name: str, absent: str = 
     return figure
 
 
-def _y_label(study: StudyPlan, series: list[Drawn], name: str) -> str:
+def _y_label(study: Outline, series: list[Drawn], name: str) -> str:
     if name == "metric":
         return study.metric_label
     if study.scaling == "compare" or any(own.study.scaling != study.scaling for own in series):
@@ -118,7 +118,7 @@ def _y_label(study: StudyPlan, series: list[Drawn], name: str) -> str:
     return f"{name.capitalize()} ({study.scaling} scaling)"
 
 
-def _key(series: list[Drawn], name: str, study: StudyPlan) -> dict[str, Any]:
+def _key(series: list[Drawn], name: str, study: Outline) -> dict[str, Any]:
     """What the other marks mean."""
     if study.scaling == "compare":
         return {}

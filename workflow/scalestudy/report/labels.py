@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from scalestudy.study.outline import StudyPlan, normal
+from scalestudy.study.outline import Outline, normal
 from scalestudy.study.placeholders import as_text
 from scalestudy.study.tables import Row
 
@@ -14,7 +14,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.4g}"
 
 
-def by_series(study: StudyPlan, rows: Iterable[Row]) -> Series:
+def by_series(study: Outline, rows: Iterable[Row]) -> Series:
     series: Series = defaultdict(list)
     for row in rows:
         series[study.series_of(row.parameters)].append(row)
@@ -29,11 +29,11 @@ def by_series(study: StudyPlan, rows: Iterable[Row]) -> Series:
     return {key: series[key] for key in sorted(series, key=place)}
 
 
-def series_label(study: StudyPlan, key: tuple[str, ...]) -> str:
+def series_label(study: Outline, key: tuple[str, ...]) -> str:
     return point_label(study, dict(zip(study.series, key, strict=True)))
 
 
-def point_label(study: StudyPlan, point: Mapping[str, str]) -> str:
+def point_label(study: Outline, point: Mapping[str, str]) -> str:
     # A word explains itself; a number needs its parameter's name.
     return ", ".join(
         study.shown(value)
@@ -43,5 +43,5 @@ def point_label(study: StudyPlan, point: Mapping[str, str]) -> str:
     )
 
 
-def swept(study: StudyPlan, row: Row) -> str:
+def swept(study: Outline, row: Row) -> str:
     return point_label(study, {name: row.parameters[name] for name in study.swept})

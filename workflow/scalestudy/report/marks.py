@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from scalestudy.report import axis, labels, style
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import (
     Row,
     with_interval,
@@ -30,7 +30,7 @@ RING: dict[str, Any] = {
 class Drawn:
     """A series, of the study or of one laid over it."""
 
-    study: StudyPlan
+    study: Outline
     label: str
     rows: list[Row]
     forecast: list[Row]
@@ -39,7 +39,7 @@ class Drawn:
         return [float(row.parameters[self.study.scale]) for row in rows]
 
 
-def drawn_series(study: StudyPlan, rows: list[Row]) -> list[Drawn]:
+def drawn_series(study: Outline, rows: list[Row]) -> list[Drawn]:
     by_key = labels.by_series(study, rows)
     return [Drawn(study, labels.series_label(study, key), own, []) for key, own in by_key.items()]
 
@@ -87,7 +87,7 @@ def hollow_mark() -> Line2D:
 
 
 def legend_entries(
-    study: StudyPlan, series: list[Drawn], drawn: list[Any], column: str
+    study: Outline, series: list[Drawn], drawn: list[Any], column: str
 ) -> dict[str, Any]:
     entries = {}
     # Where series differ in their baseline's size, each must say its own.

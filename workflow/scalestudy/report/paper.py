@@ -5,7 +5,7 @@ import re
 from scalestudy.report import text_tables
 from scalestudy.report.provenance import Provenance
 from scalestudy.report.text_tables import TextTable
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 
 _LATEX = str.maketrans(
     {
@@ -49,7 +49,7 @@ def _as_latex(table: TextTable, caption: str) -> str:
     )
 
 
-def write(study: StudyPlan) -> None:
+def write(study: Outline) -> None:
     shown = {
         "scaling": (text_tables.scaling(study), "In brackets: 95% intervals."),
         "forecast": (text_tables.forecast(study), "In brackets: 90% intervals."),

@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from scalestudy.report import marks, style
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import PRECISION_TABLE, Row
 
 
-def draw(study: StudyPlan) -> None:
+def draw(study: Outline) -> None:
     rows = study.read(PRECISION_TABLE)
     data = study.figure("precision", "csv")
     with style.paper_style():
@@ -18,7 +18,7 @@ def draw(study: StudyPlan) -> None:
     PRECISION_TABLE.write(data, study.parameters, rows)
 
 
-def make_figure(study: StudyPlan, rows: list[Row]) -> Figure:
+def make_figure(study: Outline, rows: list[Row]) -> Figure:
     if not rows:
         return style.panels(study, 0, style.NOTHING_MEASURED)[0]
     figure, (speed, loss) = style.panels(study, 2)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from scalestudy import __version__
 from scalestudy.study import store, tables
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import as_text
 from scalestudy.study.records import OVERSUBSCRIBED, Record, Spec
 
@@ -19,7 +19,7 @@ def _distinct(texts: Iterable[str | None], most: int = 8) -> str:
 
 
 class Provenance:
-    def __init__(self, study: StudyPlan) -> None:
+    def __init__(self, study: Outline) -> None:
         self._study = study
         self._runs = study.read_if_made(tables.RUNS_TABLE)
         self._points = study.read_if_made(tables.SCALING_TABLE)

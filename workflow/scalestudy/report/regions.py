@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from scalestudy.report import axis, labels, style
 from scalestudy.study import formulas, paths
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import (
     BREAKDOWN_TABLE,
     DRAWN_ONWARD,
@@ -33,7 +33,7 @@ _FACTORS = {
 }
 
 
-def draw(study: StudyPlan) -> None:
+def draw(study: Outline) -> None:
     regions = study.read(REGIONS_TABLE)
     factors = study.read(BREAKDOWN_TABLE)
     with style.paper_style():
@@ -42,7 +42,7 @@ def draw(study: StudyPlan) -> None:
         _save(study, "breakdown", _breakdown(study, factors), BREAKDOWN_TABLE, factors)
 
 
-def draw_models(study: StudyPlan) -> None:
+def draw_models(study: Outline) -> None:
     models = study.read(MODELS_TABLE)
     models = [row for row in models if row.cells["metric"] == "time_s"]
     ranked = sorted(models, key=lambda row: int(row.cells["rank"]))
@@ -64,7 +64,7 @@ def _is_of(region: Row, model: Row) -> bool:
     return all(text in ("", region.parameters[name]) for name, text in model.parameters.items())
 
 
-def _save(study: StudyPlan, name: str, figure: Figure, table: Table, rows: list[Row]) -> None:
+def _save(study: Outline, name: str, figure: Figure, table: Table, rows: list[Row]) -> None:
     style.save(figure, study.file(f"figures/{name}"))
     table.write(study.figure(name, "csv"), study.parameters, rows)
 
@@ -86,14 +86,14 @@ def _cut(name: str, width: int) -> str:
     return name if len(name) <= width else f"{name[: width - 1]}…"
 
 
-def _by_series(study: StudyPlan, rows: list[Row]) -> tuple[list[tuple[str, list[Row]]], str]:
+def _by_series(study: Outline, rows: list[Row]) -> tuple[list[tuple[str, list[Row]]], str]:
     """As many as get a panel, and what to say of the rest."""
     series = labels.by_series(study, rows)
     shown = [(labels.series_label(study, key), own) for key, own in series.items()][:_MOST_PANELS]
     return shown, f"The first {len(shown)} of {len(series)} series" * (len(shown) < len(series))
 
 
-def _stacked_rows(study: StudyPlan, regions: list[Row]) -> list[Row]:
+def _stacked_rows(study: Outline, regions: list[Row]) -> list[Row]:
     """Means over ranks, since the largest times of several regions do not add up."""
     points: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     totals = {tuple(r.parameters.values()): float(r.cells["point_total_s"]) for r in regions}
@@ -114,7 +114,7 @@ def _stacked_rows(study: StudyPlan, regions: list[Row]) -> list[Row]:
     return rows
 
 
-def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
+def _stacks(study: Outline, rows: list[Row]) -> Figure:
     series, left_out = _by_series(study, rows)
     figure, panels = style.panels(study, len(series), "No profile was read", sharey=True)
     names = short_names(dict.fromkeys(r.cells["path"] for r in rows if r.cells["path"]))
@@ -141,7 +141,7 @@ def _stacks(study: StudyPlan, rows: list[Row]) -> Figure:
     return figure
 
 
-def _breakdown(study: StudyPlan, rows: list[Row]) -> Figure:
+def _breakdown(study: Outline, rows: list[Row]) -> Figure:
     series, left_out = _by_series(study, [row for row in rows if row.cells["load_balance"]])
     figure, panels = style.panels(
         study, len(series), "No profile tells the ranks apart", sharey=True
@@ -174,7 +174,7 @@ def _breakdown(study: StudyPlan, rows: list[Row]) -> Figure:
     return figure
 
 
-def _models(study: StudyPlan, top: list[str], rows: list[Row]) -> Figure:
+def _models(study: Outline, top: list[str], rows: list[Row]) -> Figure:
     figure, panels = style.panels(study, len(top), "No profile was read")
     order, entries = list(labels.by_series(study, rows)), {}
     for axes, (path, name) in zip(panels, short_names(top, 30).items(), strict=True):

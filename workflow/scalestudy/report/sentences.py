@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from scalestudy.report.labels import number
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.quantities import show_seconds
 from scalestudy.study.tables import Row
 
@@ -14,7 +14,7 @@ def rough(value: Any) -> str:
     return number(float(f"{float(value):.3g}"))
 
 
-def _at(study: StudyPlan, row: Row) -> str:
+def _at(study: Outline, row: Row) -> str:
     return f"{study.scale}={row.parameters[study.scale]}"
 
 
@@ -22,7 +22,7 @@ def _with_notes(sentence: str, cells: Mapping[str, Any]) -> str:
     return f"{sentence}; {cells['notes']}." if cells.get("notes") else f"{sentence}."
 
 
-def _work(study: StudyPlan, cells: Mapping[str, Any]) -> str:
+def _work(study: Outline, cells: Mapping[str, Any]) -> str:
     if not study.forecast.work:
         return ""
     if not cells.get("time_s"):
@@ -36,7 +36,7 @@ def _work(study: StudyPlan, cells: Mapping[str, Any]) -> str:
     return f"; work of {number(study.forecast.work)} takes {takes}"
 
 
-def forecast(study: StudyPlan, row: Row) -> str:
+def forecast(study: Outline, row: Row) -> str:
     cells = row.cells
     if not cells.get("value"):
         return f"At {_at(study, row)}, {cells['notes']}."
@@ -51,7 +51,7 @@ def forecast(study: StudyPlan, row: Row) -> str:
     return _with_notes(sentence + _work(study, cells), cells)
 
 
-def decision(study: StudyPlan, row: Row) -> str:
+def decision(study: Outline, row: Row) -> str:
     cells = row.cells
     is_open, at = cells["is_open"] in (True, "true"), _at(study, row)
     if cells["goal"] == "efficient":

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from scalestudy.report import axis, labels, marks, style
-from scalestudy.study.outline import LOAD_NAMES, StudyPlan
+from scalestudy.study.outline import LOAD_NAMES, Outline
 from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
 
 _LOADS = {"concurrency": "Concurrent clients", "rate": "Offered load (requests/s)"}
@@ -26,7 +26,7 @@ _MOST_MAPS = 12
 _BOX: dict[str, Any] = marks.RING | {"marker": "s"}
 
 
-def draw(study: StudyPlan) -> None:
+def draw(study: Outline) -> None:
     for name, table, make in (
         ("latency", SERVING_TABLE, _latency),
         ("threads", SERVING_TABLE, _threads),
@@ -43,11 +43,11 @@ def _count(row: Row, name: str) -> int:
     return int(row.parameters.get(name, 1))
 
 
-def _load_name(study: StudyPlan) -> str:
+def _load_name(study: Outline) -> str:
     return next(name for name in LOAD_NAMES if name in study.parameters)
 
 
-def setting_label(study: StudyPlan, row: Row, *apart_from: str) -> str:
+def setting_label(study: Outline, row: Row, *apart_from: str) -> str:
     swept = [name for name in study.swept if name not in apart_from]
     shape = [f"{_count(row, 'replicas')} × {_count(row, 'threads')}"] * (
         "threads" not in apart_from
@@ -57,7 +57,7 @@ def setting_label(study: StudyPlan, row: Row, *apart_from: str) -> str:
 
 
 def _by_label(
-    study: StudyPlan, rows: Iterable[Row], *apart_from: str
+    study: Outline, rows: Iterable[Row], *apart_from: str
 ) -> tuple[dict[str, list[Row]], str]:
     found = defaultdict(list)
     for own in labels.by_series(study, rows).values():
@@ -103,7 +103,7 @@ def _key(rows: list[Row]) -> dict[str, Any]:
     return key
 
 
-def _latency(study: StudyPlan, rows: list[Row]) -> Figure:
+def _latency(study: Outline, rows: list[Row]) -> Figure:
     known = [p for p in ("p50", "p95", "p99") if any(row.cells[f"latency_{p}_s"] for row in rows)]
     figure, grid = style.panels(study, len(known), style.NOTHING_MEASURED, sharex=True, sharey=True)
     load, entries = _load_name(study), {}
@@ -130,7 +130,7 @@ def _latency(study: StudyPlan, rows: list[Row]) -> Figure:
     return figure
 
 
-def _threads(study: StudyPlan, points: list[Row]) -> Figure:
+def _threads(study: Outline, points: list[Row]) -> Figure:
     rows = [row for row in points if row.cells["speedup"]]
     series, cut = _by_label(study, rows, "threads")
     figure, grid = style.panels(
@@ -150,7 +150,7 @@ def _threads(study: StudyPlan, points: list[Row]) -> Figure:
     return figure
 
 
-def _settings(study: StudyPlan, rows: list[Row]) -> Figure:
+def _settings(study: Outline, rows: list[Row]) -> Figure:
     maps = defaultdict(list)
     for row in rows:
         others = setting_label(study, row, "replicas", "threads", *LOAD_NAMES)
@@ -202,7 +202,7 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
-def _roofline(study: StudyPlan, points: list[Row]) -> Figure:
+def _roofline(study: Outline, points: list[Row]) -> Figure:
     rows = [row for row in points if row.cells["flops"]]
     absence = "No roofline: a request's operations and bytes, or the machine's peaks, are unknown"
     series, cut = _by_label(study, rows, *LOAD_NAMES)

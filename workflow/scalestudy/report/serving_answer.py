@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scalestudy.report.sentences import rough
 from scalestudy.study import sweep, tables
-from scalestudy.study.outline import LOAD_NAMES, SETTING_NAMES, StudyPlan
+from scalestudy.study.outline import LOAD_NAMES, SETTING_NAMES, Outline
 from scalestudy.study.quantities import show_bytes, show_seconds
 from scalestudy.study.tables import Row
 
@@ -15,7 +15,7 @@ _GOALS = {
 }
 
 
-def best_settings(study: StudyPlan) -> Iterator[str]:
+def best_settings(study: Outline) -> Iterator[str]:
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in study.read_if_made(tables.SETTINGS_TABLE):
         swept = (n for n in study.swept if n not in (*SETTING_NAMES, *LOAD_NAMES))

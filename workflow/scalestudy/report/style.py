@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 
 # Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
 COLUMN_INCHES = {1: 3.3, 2: 7.0}
@@ -75,7 +75,7 @@ def bar(index: int) -> dict[str, Any]:
 
 
 def panels(
-    study: StudyPlan,
+    study: Outline,
     count: int,
     absence: str = "",
     *,

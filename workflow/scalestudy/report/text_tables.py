@@ -9,7 +9,7 @@ from typing import Any
 from scalestudy.report import labels
 from scalestudy.report.sentences import rough
 from scalestudy.study import tables
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.quantities import show_bytes, show_seconds
 from scalestudy.study.tables import Row, with_interval
 
@@ -66,7 +66,7 @@ def _milliseconds(seconds: float) -> str:
 
 
 def make(
-    study: StudyPlan, rows: list[Row], columns: dict[str, Column], *, with_scale: bool = True
+    study: Outline, rows: list[Row], columns: dict[str, Column], *, with_scale: bool = True
 ) -> TextTable:
     """A column that is empty throughout is left out."""
     rows = [row for own in labels.by_series(study, rows).values() for row in own]
@@ -88,7 +88,7 @@ def make(
     )
 
 
-def scaling(study: StudyPlan) -> TextTable:
+def scaling(study: Outline) -> TextTable:
     columns = {
         "Runs": text("repetitions"),
         study.metric_label: _ranged("value", 4),
@@ -100,7 +100,7 @@ def scaling(study: StudyPlan) -> TextTable:
     return make(study, study.read_if_made(tables.SCALING_TABLE), columns)
 
 
-def forecast(study: StudyPlan, *, with_notes: bool = False) -> TextTable:
+def forecast(study: Outline, *, with_notes: bool = False) -> TextTable:
     columns = {
         study.metric_label: _ranged("value", 3),
         "Speedup": _ranged("speedup", 3),
@@ -109,7 +109,7 @@ def forecast(study: StudyPlan, *, with_notes: bool = False) -> TextTable:
     return make(study, study.read_if_made(tables.FORECAST_TABLE), columns)
 
 
-def laws(study: StudyPlan) -> TextTable:
+def laws(study: Outline) -> TextTable:
     columns = {
         "Law": text("law"),
         "Fit": text("description"),
@@ -119,7 +119,7 @@ def laws(study: StudyPlan) -> TextTable:
     return make(study, study.read_if_made(tables.LAWS_TABLE), columns, with_scale=False)
 
 
-def serving(study: StudyPlan) -> TextTable:
+def serving(study: Outline) -> TextTable:
     marks = tables.SETTING_MARKS
     columns = {
         "Requests/s": _ranged("requests_per_s", 3),
@@ -132,7 +132,7 @@ def serving(study: StudyPlan) -> TextTable:
     return make(study, study.read_if_made(tables.SERVING_TABLE), columns)
 
 
-def usage(study: StudyPlan) -> TextTable:
+def usage(study: Outline) -> TextTable:
     columns = {
         "Wall time": _number("wall_time_s", show_seconds),
         "CPU efficiency": _number("cpu_efficiency", _share),
@@ -144,7 +144,7 @@ def usage(study: StudyPlan) -> TextTable:
     return make(study, study.read_if_made(tables.POINT_USAGE_TABLE), columns)
 
 
-def requests(study: StudyPlan) -> TextTable:
+def requests(study: Outline) -> TextTable:
     columns = {
         "Basis": text("basis"),
         "Config": text("config"),
@@ -154,7 +154,7 @@ def requests(study: StudyPlan) -> TextTable:
     return make(study, study.read_if_made(tables.REQUESTS_TABLE), columns)
 
 
-def setbacks(study: StudyPlan) -> TextTable:
+def setbacks(study: Outline) -> TextTable:
     """Runs of one point that ended alike are one row."""
     rows = study.read_if_made(tables.RUNS_TABLE)
     if study.is_run_here:

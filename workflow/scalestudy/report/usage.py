@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from scalestudy.report import axis, labels, marks, style
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import POINT_USAGE_TABLE, REQUESTS_TABLE, TIMELINE_TABLE, Row, Table
 
 _NOTHING = "No run has been sampled"
@@ -34,7 +34,7 @@ _USED_AND_REQUESTED = {
 }
 
 
-def draw(study: StudyPlan) -> None:
+def draw(study: Outline) -> None:
     points = study.read(POINT_USAGE_TABLE)
     steps = study.read(TIMELINE_TABLE)
     advice = study.read(REQUESTS_TABLE)
@@ -67,7 +67,7 @@ def _with_advice(points: list[Row], advice: list[Row]) -> list[Row]:
     ]
 
 
-def draw_timeline(study: StudyPlan, steps: list[Row], stem: Path, caption: str = "") -> None:
+def draw_timeline(study: Outline, steps: list[Row], stem: Path, caption: str = "") -> None:
     with style.paper_style():
         style.save(_timeline(study, steps, caption), stem)
 
@@ -99,7 +99,7 @@ def _finish(axes: Axes, column: str, label: str) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _timeline(study: StudyPlan, steps: list[Row], caption: str) -> Figure:
+def _timeline(study: Outline, steps: list[Row], caption: str) -> Figure:
     runs, shown = defaultdict(list), _known(steps, _OVER_TIME)
     for step in steps:
         runs[labels.swept(study, step)].append(step)
@@ -127,7 +127,7 @@ def _timeline(study: StudyPlan, steps: list[Row], caption: str) -> Figure:
     return figure
 
 
-def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
+def _by_point(study: Outline, points: list[Row]) -> Figure:
     shown = _known(points, _BY_POINT)
     series, cut = marks.first(marks.drawn_series(study, points))
     figure, grid = style.panels(study, len(shown), _NOTHING)
@@ -159,7 +159,7 @@ def _by_point(study: StudyPlan, points: list[Row]) -> Figure:
     return figure
 
 
-def _requested(study: StudyPlan, points: list[Row]) -> Figure:
+def _requested(study: Outline, points: list[Row]) -> Figure:
     ordered = (row for own in labels.by_series(study, points).values() for row in own)
     rows, cut = marks.first(ordered, "points", _MOST_POINTS)
     shown = {

@@ -109,7 +109,7 @@ def is_excluded(run: Row) -> bool:
     return (run.cells.get("cause") or "").startswith(_EXCLUDED)
 
 
-class StudyPlan(Struct, frozen=True, kw_only=True):
+class Outline(Struct, frozen=True, kw_only=True):
     name: str
     scale: str
     scaling: Scaling
@@ -128,7 +128,7 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
     node: NodeKind | None = None  # the largest that its runs can get
     forecast: ForecastSettings = ForecastSettings()
     plot: PlotSettings = field(default_factory=PlotSettings)
-    overlays: list["StudyPlan"] = field(default_factory=list)  # without their runs
+    overlays: list["Outline"] = field(default_factory=list)  # without their runs
     credit: str | None = None
     serving: ServingSettings | None = None
     runs: list[PlannedRun]
@@ -183,7 +183,7 @@ class StudyPlan(Struct, frozen=True, kw_only=True):
         return self.metric.meter and "precision" in (self.scale, *self.series)
 
     @property
-    def by_precision(self) -> "StudyPlan":
+    def by_precision(self) -> "Outline":
         """The same runs, with precision on the x axis."""
         others = [name for name in (*self.series, self.scale) if name != "precision"]
         plot = replace(self.plot, x_label=None)
@@ -218,5 +218,5 @@ class Index(Struct, frozen=True):
     system: System
     config: str  # YAML
 
-    def studies(self) -> list[StudyPlan]:
-        return [read(Path(file), StudyPlan) for file in self.outlines]
+    def studies(self) -> list[Outline]:
+        return [read(Path(file), Outline) for file in self.outlines]

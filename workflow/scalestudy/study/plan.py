@@ -16,11 +16,11 @@ from scalestudy.study.environments import Environment, environment_for
 from scalestudy.study.errors import InputError, suggest
 from scalestudy.study.outline import (
     ForecastSettings,
+    Outline,
     PlannedRun,
     PlotSettings,
     RegionSettings,
     ServingSettings,
-    StudyPlan,
     exclusion,
 )
 from scalestudy.study.placeholders import PORT, PROFILE_DIR, as_text, fill, names_in
@@ -51,7 +51,7 @@ class Job(Struct, frozen=True):
 
 class Plan(Struct, frozen=True):
     sources: dict[str, str]  # as in System
-    studies: dict[str, StudyPlan]
+    studies: dict[str, Outline]
     jobs: dict[str, Job]  # by run id, in the order of running; skipped runs have none
 
 
@@ -86,7 +86,7 @@ def make_plan(config: Config, system: System) -> Plan:
     return Plan(sources, studies, {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)})
 
 
-def _with_overlays(name: str, config: Config, studies: dict[str, StudyPlan]) -> StudyPlan:
+def _with_overlays(name: str, config: Config, studies: dict[str, Outline]) -> Outline:
     own, overlays = studies[name], []
     for other in dict.fromkeys(config.studies[name].plot.overlay):
         where, known = f"studies.{name}.plot.overlay", studies.keys() - {name}
@@ -118,9 +118,9 @@ def _check_size(config: Config) -> None:
         )
 
 
-def _study_plan(name: str, study: Study) -> StudyPlan:
+def _study_plan(name: str, study: Study) -> Outline:
     target = study.regions.target or max(study.predict, default=None)
-    return StudyPlan(
+    return Outline(
         name=name,
         scale=study.scale,
         scaling=study.scaling,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from scalestudy.study import store, tables
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.records import Record, Spec
 from scalestudy.study.tables import Row
 
@@ -31,7 +31,7 @@ class Finding:
 
 @dataclass
 class Point:
-    study: StudyPlan
+    study: Outline
     parameters: dict[str, str]
     series: list["Point"]  # itself among them, from the baseline on
     rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
@@ -63,7 +63,7 @@ class Point:
         return self is self.series[-1]
 
 
-def read_points(study: StudyPlan) -> Iterator[Point]:
+def read_points(study: Outline) -> Iterator[Point]:
     points: dict[tuple[str, ...], Point] = {}
     series: dict[tuple[str, ...], list[Point]] = defaultdict(list)
     for name, table in _TABLES.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scalestudy.analysis.findings import resources, time_spent, trust
 from scalestudy.analysis.findings.evidence import Finding, read_points
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import FINDINGS_TABLE, Row
 
 _KINDS = (
@@ -27,7 +27,7 @@ _WEIGHTS = {"memory_overrequest": 0.25}  # it costs time in the queue, and none 
 _UNKNOWN_COST = 0.2
 
 
-def write(study: StudyPlan) -> None:
+def write(study: Outline) -> None:
     def place(row: Row) -> float:
         cost = _UNKNOWN_COST if row.cells["cost"] is None else row.cells["cost"]
         return -float(cost) * _WEIGHTS.get(row.cells["kind"], 1)
@@ -37,7 +37,7 @@ def write(study: StudyPlan) -> None:
     study.write(FINDINGS_TABLE, rows)
 
 
-def _rows(study: StudyPlan) -> Iterator[Row]:
+def _rows(study: Outline) -> Iterator[Row]:
     found: dict[tuple[str, ...], list[tuple[dict[str, str], Finding]]] = defaultdict(list)
     for point in read_points(study):
         for kind in _KINDS:
@@ -53,7 +53,7 @@ def _rows(study: StudyPlan) -> Iterator[Row]:
 
 
 def _row(
-    study: StudyPlan, kind: str, parameters: dict[str, str], finding: Finding, points: int
+    study: Outline, kind: str, parameters: dict[str, str], finding: Finding, points: int
 ) -> Row:
     where = study.label(parameters)
     where += f" (the worst of {points} points)" * (points > 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from scalestudy.analysis.findings import resources
 from scalestudy.analysis.findings.evidence import Finding, Point
 from scalestudy.study import formulas, paths
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.quantities import show_seconds
 from scalestudy.study.records import Record
 from scalestudy.study.tables import MODELS_TABLE
@@ -98,7 +98,7 @@ def _listed(fractions: list[float]) -> str:
     return f"the Karp-Flatt metric runs {', '.join(f'{own:.2g}' for own in fractions[-5:])}"
 
 
-def _where_to_look(study: StudyPlan) -> str:
+def _where_to_look(study: Outline) -> str:
     return (
         "regions.csv"
         if study.has_profiles
@@ -138,7 +138,7 @@ def overhead(point: Point) -> Finding | None:
     )
 
 
-def scalability_bug(study: StudyPlan) -> Iterator[tuple[dict[str, str], Finding]]:
+def scalability_bug(study: Outline) -> Iterator[tuple[dict[str, str], Finding]]:
     """Calotoiu, Hoefler, Poke and Wolf, SC 2013."""
     for row in study.read(MODELS_TABLE):
         cells = row.cells

@@ -8,7 +8,7 @@ import numpy as np
 
 from scalestudy.analysis.forecast.series import Series
 from scalestudy.analysis.models.search import Array
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import SHAPE_NAMES
 
 _REACH = 4  # times the largest point, unless `predict` goes further
@@ -90,20 +90,20 @@ def seconds_for_work(series: Series, size: float, cost: float) -> float | None:
     return float(work * seconds * cost / size * (series.sizes[0] if weak_time else 1))
 
 
-def hours(study: StudyPlan, point: Mapping[str, str], seconds: float | None) -> dict[str, float]:
+def hours(study: Outline, point: Mapping[str, str], seconds: float | None) -> dict[str, float]:
     counts = {name: float(text) for name, text in point.items() if text.isdecimal()}
     amounts = _of_a_run(study, counts) if study.runs else _of_a_table(study, counts)
     return {name: count * seconds / 3600 for name, count in amounts.items() if seconds is not None}
 
 
-def _of_a_run(study: StudyPlan, counts: dict[str, float]) -> dict[str, float]:
+def _of_a_run(study: Outline, counts: dict[str, float]) -> dict[str, float]:
     if not set(SHAPE_NAMES) & set(study.parameters) <= counts.keys():
         return {}  # derived, at a size that was not planned
     replicas = counts.get("replicas") or counts.get("gpus") or counts.get("nodes", 1)
     return {"core_hours": replicas * counts.get("threads", 1), "gpu_hours": counts.get("gpus", 0)}
 
 
-def _of_a_table(study: StudyPlan, counts: dict[str, float]) -> dict[str, float]:
+def _of_a_table(study: Outline, counts: dict[str, float]) -> dict[str, float]:
     """It says what its resources are only by their names. Beside nodes, any may be a node's."""
     named, scale = {name.lower(): count for name, count in counts.items()}, study.scale.lower()
     if "nodes" in named or scale not in named:

@@ -10,14 +10,14 @@ from scipy.special import stdtrit
 
 from scalestudy.analysis.forecast.blend import MIN_POINTS, Blend
 from scalestudy.analysis.models.search import Array
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import as_texts
 from scalestudy.study.tables import Row
 
 
 @dataclass(frozen=True)
 class Series:
-    study: StudyPlan
+    study: Outline
     rows: list[Row]  # by rising size
 
     @cached_property
@@ -63,7 +63,7 @@ def _half_width(row: Row) -> float:
     return float(width / 2 * stdtrit(freedom, 0.95) / stdtrit(freedom, 0.975))
 
 
-def series_in(study: StudyPlan, scaling: list[Row]) -> dict[tuple[str, ...], Series]:
+def series_in(study: Outline, scaling: list[Row]) -> dict[tuple[str, ...], Series]:
     """Also those that were planned and have no point yet."""
     rows: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     for row in scaling:

@@ -12,7 +12,7 @@ from scalestudy.analysis.forecast.blend import CHECKED_REACH, TOO_FAR
 from scalestudy.analysis.forecast.descriptions import describe
 from scalestudy.analysis.forecast.series import Series, series_in
 from scalestudy.study import tables
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import SHAPE_NAMES, as_texts
 from scalestudy.study.records import FAILURES
 from scalestudy.study.tables import Row
@@ -21,7 +21,7 @@ _BAND_POINTS = 24
 _LAW_PARAMETERS = ("serial_fraction", "contention", "coherency", "peak")
 
 
-def write(study: StudyPlan) -> None:
+def write(study: Outline) -> None:
     runs = study.read(tables.RUNS_TABLE)
     scaling = study.read(tables.SCALING_TABLE)
     forecasts = Forecasts(study, runs, scaling)
@@ -32,7 +32,7 @@ def write(study: StudyPlan) -> None:
 
 
 class Forecasts:
-    def __init__(self, study: StudyPlan, runs: list[Row], scaling: list[Row]) -> None:
+    def __init__(self, study: Outline, runs: list[Row], scaling: list[Row]) -> None:
         self._study, self._series = study, series_in(study, scaling)
         self._runs = defaultdict(list)
         self._failures: dict[tuple[str, ...], dict[float, str]] = defaultdict(dict)

@@ -7,10 +7,10 @@ import numpy as np
 
 from scalestudy.analysis.models.table import METRICS, read_series
 from scalestudy.study import paths
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 
 
-def export(study: StudyPlan) -> None:
+def export(study: Outline) -> None:
     folder = study.file("extra-p")
     folder.mkdir(parents=True, exist_ok=True)
     names = [name for name in study.series if name not in study.modelled]

@@ -8,7 +8,7 @@ import numpy as np
 
 from scalestudy.analysis.models.fitting import Model, Problem
 from scalestudy.analysis.models.search import Array
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import MODELS_TABLE, REGIONS_TABLE, Row
 
 METRICS = ("time_s", "inclusive_s")
@@ -26,7 +26,7 @@ class Series:
     kept_share: float  # of the largest point's time, after pruning
 
 
-def read_series(study: StudyPlan) -> Iterator[Series]:
+def read_series(study: Outline) -> Iterator[Series]:
     others = [name for name in study.series if name not in study.modelled]
     groups = defaultdict(list)
     for row in study.read(REGIONS_TABLE):
@@ -52,12 +52,12 @@ def read_series(study: StudyPlan) -> Iterator[Series]:
         yield Series(fixed, points, list(paths), times, kept / total if kept else 1)
 
 
-def model_regions(study: StudyPlan) -> None:
+def model_regions(study: Outline) -> None:
     rows = (row for series in read_series(study) for row in _rows(study, series))
     study.write(MODELS_TABLE, rows)
 
 
-def _rows(study: StudyPlan, series: Series) -> Iterator[Row]:
+def _rows(study: Outline, series: Series) -> Iterator[Row]:
     target = series.points.max(axis=0)
     target[0] = study.regions.target or _DEFAULT_REACH * target[0]
     problem = Problem(study.modelled, target, study.scaling == "strong", study.regions.modeler)

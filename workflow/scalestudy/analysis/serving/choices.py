@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scalestudy.analysis import intervals
 from scalestudy.analysis.serving.points import Point, grouped
-from scalestudy.study.outline import LOAD_NAMES, SETTING_NAMES, StudyPlan
+from scalestudy.study.outline import LOAD_NAMES, SETTING_NAMES, Outline
 from scalestudy.study.records import OVERLOADED
 
 _NEGLIGIBLE = 0.01
@@ -13,7 +13,7 @@ _NEGLIGIBLE = 0.01
 Choice = tuple[Point, dict[str, object]]
 
 
-def choices(study: StudyPlan, points: list[Point]) -> Iterator[Choice]:
+def choices(study: Outline, points: list[Point]) -> Iterator[Choice]:
     for group in grouped(study, points, *SETTING_NAMES, *LOAD_NAMES):
         settings = [
             sorted(own, key=lambda point: point.load) for own in grouped(study, group, *LOAD_NAMES)
@@ -37,7 +37,7 @@ def choices(study: StudyPlan, points: list[Point]) -> Iterator[Choice]:
             yield from _ranked("bounded_throughput", best, "requests_per_s")
 
 
-def _keeps_the_bound(study: StudyPlan, point: Point) -> bool:
+def _keeps_the_bound(study: Outline, point: Point) -> bool:
     """In every run. An overloaded server's latency only says how long the run was."""
     assert study.serving and study.serving.latency_bound_s
     latencies = point.values(f"latency_{study.serving.percentile}_s")

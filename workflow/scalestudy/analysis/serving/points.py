@@ -9,7 +9,7 @@ from scalestudy.analysis import intervals
 from scalestudy.analysis.usage import sampled
 from scalestudy.readers.runs import read_run
 from scalestudy.study import store
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import as_texts
 from scalestudy.study.records import (
     GENERATOR_LIMITED,
@@ -69,7 +69,7 @@ class Point:
         return cells
 
 
-def read_points(study: StudyPlan) -> list[Point]:
+def read_points(study: Outline) -> list[Point]:
     records = defaultdict(list)
     for run in study.runs:
         state = read_run(run, study.metric)
@@ -81,7 +81,7 @@ def read_points(study: StudyPlan) -> list[Point]:
     ]
 
 
-def grouped(study: StudyPlan, points: list[Point], *apart_from: str) -> list[list[Point]]:
+def grouped(study: Outline, points: list[Point], *apart_from: str) -> list[list[Point]]:
     """Those that differ in nothing but the named parameters."""
     groups = defaultdict(list)
     names = [name for name in study.swept if name not in apart_from]

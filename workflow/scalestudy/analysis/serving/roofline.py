@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from scalestudy.analysis.serving.points import Point
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.placeholders import fill
 from scalestudy.study.records import Peaks, Record
 
@@ -24,7 +24,7 @@ def peaks_by_cpu(points: list[Point]) -> dict[str | None, set[Peaks]]:
     return peaks
 
 
-def roofline(study: StudyPlan, point: Point, peaks: dict[str | None, set[Peaks]]) -> dict[str, Any]:
+def roofline(study: Outline, point: Point, peaks: dict[str | None, set[Peaks]]) -> dict[str, Any]:
     operations, moved = (_amount(study, point, name) for name in ("operations", "bytes"))
     shape, cells = point.spec.shape, dict[str, Any]()
     cores = {"replica_": min(shape.threads, shape.cores_per_node), "": shape.cores_per_node}
@@ -56,7 +56,7 @@ def roofline(study: StudyPlan, point: Point, peaks: dict[str | None, set[Peaks]]
     return cells
 
 
-def _amount(study: StudyPlan, point: Point, name: str) -> float | None:
+def _amount(study: Outline, point: Point, name: str) -> float | None:
     """From the config, or else as the server recorded it."""
     assert study.serving
     recorded = (report.values.get(name) for record in point.records for report in record.reports)

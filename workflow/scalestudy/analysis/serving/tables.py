@@ -8,12 +8,12 @@ from scalestudy.analysis import intervals
 from scalestudy.analysis.serving.choices import choices
 from scalestudy.analysis.serving.points import Point, grouped, read_points
 from scalestudy.analysis.serving.roofline import peaks_by_cpu, roofline
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.records import OVERLOADED
 from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
 
 
-def write(study: StudyPlan) -> None:
+def write(study: Outline) -> None:
     points = read_points(study)
     peaks = peaks_by_cpu(points)
     cells = {id(point): point.cells() for point in points}
@@ -27,7 +27,7 @@ def write(study: StudyPlan) -> None:
     study.write(ROOFLINE_TABLE, (Row(p.parameters, roofline(study, p, peaks)) for p in points))
 
 
-def _differing_in_threads(study: StudyPlan, points: list[Point]) -> Iterator[list[Point]]:
+def _differing_in_threads(study: Outline, points: list[Point]) -> Iterator[list[Point]]:
     """Replicas or a load that are derived from the threads differ too."""
     for group in grouped(study, points, "threads"):
         alike = defaultdict(list)

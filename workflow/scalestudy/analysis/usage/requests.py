@@ -10,7 +10,7 @@ import numpy as np
 
 from scalestudy.analysis.forecast.blend import CHECKED_REACH, MIN_POINTS, TOO_FAR, Blend
 from scalestudy.study import store
-from scalestudy.study.outline import StudyPlan, Target
+from scalestudy.study.outline import Outline, Target
 from scalestudy.study.placeholders import as_texts
 from scalestudy.study.records import Shape, Spec
 from scalestudy.study.tables import ATTEMPTS_TABLE, REQUESTS_TABLE, Row
@@ -31,12 +31,12 @@ class Need:
     busy_cores: float | None = None  # of a rank
 
 
-def write(study: StudyPlan) -> None:
+def write(study: Outline) -> None:
     attempts = study.read(ATTEMPTS_TABLE)
     study.write(REQUESTS_TABLE, request_rows(study, attempts))
 
 
-def request_rows(study: StudyPlan, attempts: list[Row]) -> Iterator[Row]:
+def request_rows(study: Outline, attempts: list[Row]) -> Iterator[Row]:
     points = defaultdict(list)
     for row in {row.cells["run_id"]: row for row in attempts}.values():
         if row.cells.get("attempt") and store.RunFolder(row.cells["run_id"]).record.exists():
@@ -90,7 +90,7 @@ def _measured(rows: list[Row]) -> Need | None:
     )
 
 
-def _modelled(study: StudyPlan, target: Target, known: dict[float, Need]) -> dict[str, Any]:
+def _modelled(study: Outline, target: Target, known: dict[float, Need]) -> dict[str, Any]:
     """From the upper ends of the forecasts of a rank's memory and of the wall time."""
     size, sizes = float(as_texts(target.parameters)[study.scale]), np.array(sorted(known))
     if len(known) < MIN_POINTS:

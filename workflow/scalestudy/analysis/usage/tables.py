@@ -10,7 +10,7 @@ from scalestudy.analysis.usage import sampled, timeline
 from scalestudy.readers.runs import ending_of, read_run
 from scalestudy.readers.samples import read_accounting
 from scalestudy.study import store
-from scalestudy.study.outline import PlannedRun, StudyPlan
+from scalestudy.study.outline import Outline, PlannedRun
 from scalestudy.study.placeholders import as_texts
 from scalestudy.study.records import Record, Spec
 from scalestudy.study.tables import (
@@ -24,7 +24,7 @@ from scalestudy.study.tables import (
 _MOST_TIMELINES = 6
 
 
-def write(study: StudyPlan) -> None:
+def write(study: Outline) -> None:
     by_run = {run.run_id: attempts_of(study, run) for run in study.runs}
     timed = [by_run[run.run_id][-1] for run in study.runs if not run.is_profiled]
     made = [row for rows in by_run.values() for row in rows if row.cells.get("attempt")]
@@ -35,7 +35,7 @@ def write(study: StudyPlan) -> None:
     study.write(TIMELINE_TABLE, _timelines(study, points))
 
 
-def attempts_of(study: StudyPlan, run: PlannedRun) -> list[Row]:
+def attempts_of(study: Outline, run: PlannedRun) -> list[Row]:
     """The last is the one that stands, even if it is yet to be made."""
     folders = [*store.earlier_attempts(run.run_id), store.RunFolder(run.run_id)]
     common = {"run_id": run.run_id, "repetition": run.repetition}
@@ -101,7 +101,7 @@ def _mean(rows: list[Row]) -> Row:
     return Row(rows[0].parameters, cells)
 
 
-def _timelines(study: StudyPlan, points: list[list[Row]]) -> Iterator[Row]:
+def _timelines(study: Outline, points: list[list[Row]]) -> Iterator[Row]:
     """A run of every point, or where they are many, of each series' last."""
     runs = [rows[0] for rows in points]
     if len(runs) > _MOST_TIMELINES:

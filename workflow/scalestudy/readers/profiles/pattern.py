@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scalestudy.readers.profiles.files import is_database, profiles_in
 from scalestudy.study.errors import InputError
-from scalestudy.study.outline import StudyPlan, normal
+from scalestudy.study.outline import Outline, normal
 
 _SPECIAL = re.compile(r"(\{[A-Za-z_]\w*\}|\*\*/|\*|\?)")
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*?", "?": "[^/]"}
@@ -19,7 +19,7 @@ class Matches:
     passed_over: list[str]  # they fit the pattern but for a number
 
 
-def find(study: StudyPlan) -> Matches:
+def find(study: Outline) -> Matches:
     assert study.profiles
     expression, wildcard, named = "", "", set()
     for part in _SPECIAL.split(str(Path(study.profiles).expanduser())):

@@ -9,14 +9,14 @@ import numpy as np
 
 from scalestudy.report import labels
 from scalestudy.study import formulas, paths, tables
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 from scalestudy.study.tables import Row
 
 _CURVE_POINTS = 8
 _LONGEST_NAME = 120
 
 
-def call_trees(study: StudyPlan, most_bytes: int) -> Iterator[dict[str, Any]]:
+def call_trees(study: Outline, most_bytes: int) -> Iterator[dict[str, Any]]:
     series = labels.by_series(study, study.read_if_made(tables.REGIONS_TABLE))
     others = [name for name in study.series if name not in study.modelled]
     models = {
@@ -77,7 +77,7 @@ def _largest(
 
 
 def _region(
-    study: StudyPlan,
+    study: Outline,
     path: str,
     lines: dict[str, int],
     rows: list[Row | None],

@@ -11,7 +11,7 @@ from scalestudy.report import answer, text_tables
 from scalestudy.report.page.call_trees import call_trees
 from scalestudy.report.provenance import Provenance
 from scalestudy.study import store, tables
-from scalestudy.study.outline import StudyPlan
+from scalestudy.study.outline import Outline
 
 _TREE_BYTES = 6_000_000  # for all call trees together
 _MOST_ROWS = 300
@@ -36,7 +36,7 @@ _NEEDS = {
 }
 
 
-def write_report(studies: list[StudyPlan]) -> None:
+def write_report(studies: list[Outline]) -> None:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -51,7 +51,7 @@ def write_report(studies: list[StudyPlan]) -> None:
     store.write_bytes(store.REPORT, page.encode())
 
 
-def _section(study: StudyPlan, tree_bytes: int) -> dict[str, Any]:
+def _section(study: Outline, tree_bytes: int) -> dict[str, Any]:
     runs = study.read_if_made(tables.RUNS_TABLE)
     statuses = Counter(run.cells["status"] for run in runs)
     counted = [run for run in runs if run.cells["status"] == "ok"]
@@ -89,14 +89,14 @@ def _section(study: StudyPlan, tree_bytes: int) -> dict[str, Any]:
     }
 
 
-def _figures(study: StudyPlan, names: tuple[str, ...]) -> dict[str, str]:
+def _figures(study: Outline, names: tuple[str, ...]) -> dict[str, str]:
     """As images, so that nothing in them can reach the page."""
     names = tuple(name for name in names if _shows_something(study, name))
     paths = {name: study.figure(name, "svg") for name in names if study.has(f"figures/{name}.svg")}
     return {name: base64.b64encode(path.read_bytes()).decode() for name, path in paths.items()}
 
 
-def _shows_something(study: StudyPlan, name: str) -> bool:
+def _shows_something(study: Outline, name: str) -> bool:
     if name not in _NEEDS:
         return True
     table, column = _NEEDS[name]
