@@ -74,6 +74,7 @@ def test_a_shared_node(folder):
 
 
 @pytest.mark.training
+@pytest.mark.alone
 def test_two_torch_ranks_that_omp_proc_bind_puts_on_one_core(folder, frameworks):
     Path("train.py").write_text(
         "import torch, scalestudy_meter, time\n"
@@ -90,6 +91,7 @@ def test_two_torch_ranks_that_omp_proc_bind_puts_on_one_core(folder, frameworks)
         env={"OMP_PROC_BIND": "{bind}"},
         parameters={"bind": [False, True], "replicas": 2},
         scaling="compare",
+        resources={"time": "4m"},
     )
     (row,) = (row for row in folder.table("s", "findings.csv") if row["kind"] != "noisy")
     assert (row["kind"], row["bind"], row["points"], row["cost"]) == (
@@ -231,6 +233,19 @@ def test_the_shape_of_the_curve(folder, baseline, serial, coherency, kind):
     assert list(found(folder, with_noise=True)) == [kind] * bool(kind)
     if kind == "serial_fraction":
         assert f"as if {serial:.0%} of the work were serial" in found(folder)[kind]
+
+
+@pytest.mark.parametrize(("scaling", "kinds"), [("weak", ["superlinear"]), ("strong", [])])
+def test_strong_scaling_declared_weak(folder, scaling, kinds):
+    rows = [(1, 8), (2, 4.1), (4, 1.9), (8, 0.9)]  # caches help it a little
+    tabled(folder, rows, scaling=scaling, metric={"kind": "time", "unit": "s"})
+    assert list(found(folder, with_noise=True)) == kinds
+
+
+@pytest.mark.parametrize(("runs", "kind"), [((0.3, 0.7), "noisy"), ((0.5, 0.5), "overhead")])
+def test_no_cause_is_read_into_noise(folder, runs, kind):
+    tabled(folder, [(1, 1), *((2, 1.4 * y) for y in runs)], scaling="strong")
+    assert list(found(folder, with_noise=True)) == [kind]
 
 
 def test_noise_and_the_ranking(folder):

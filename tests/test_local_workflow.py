@@ -103,7 +103,8 @@ def test_nothing_reruns_or_deletes_a_measurement(folder, tmp_path, monkeypatch):
 def test_failures_are_recorded_and_the_rest_goes_on(folder):
     cases = "2) exit 3;; 3) echo $$ >pids; exec sleep 600;; 4) exit 0;;"
     command = f"{COUNTED}; [ -e mended ] || case {{n}} in {cases} esac; echo t=$((60 / {{n}}))"
-    keys = {"metric": {"kind": "time", "pattern": r"t=(\d+)"}, "resources": {"time": "2s"}}
+    keys = {"metric": {"kind": "time", "pattern": r"t=(\d+)"}, "resources": {"time": "{limit}s"}}
+    keys["derived"] = {"limit": "5 if n == 3 else 60"}
     folder.configure(s=study(command=command, parameters={"n": [1, 2, 3, 4, 5]}, **keys))
     assert "3 of 5 runs failed" in folder.snakemake(status=1)
     assert folder.column("s", "status") == ["ok", "failed", "timeout", "failed", "ok"]
@@ -156,7 +157,7 @@ def test_ctrl_c_then_the_same_command_completes(folder):
     driver = folder.start("snakemake", "--cores", "all", SCALING)
     wait_for(lambda: Path("pids").exists() and Path("pids").read_text())
     os.killpg(driver.pid, signal.SIGINT)
-    folder.finish(driver, status=1)
+    assert "makes the runs that are left: 2" in folder.finish(driver, status=1)
     assert alive("pids") == []
     assert sorted(folder.column("s", "status")) == ["cancelled", "pending"]
     folder.snakemake(SCALING)

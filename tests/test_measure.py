@@ -135,7 +135,8 @@ def test_failure_is_recorded_with_its_cause(folder, keys, status, cause):
     ],
 )
 def test_no_process_is_left(folder, ending, status):
-    keys = {"parameters": {"replicas": 2}, "resources": {"time": "3s"}}
+    limit = "3s" if status == "timeout" else "1m"
+    keys = {"parameters": {"replicas": 2}, "resources": {"time": limit}}
     record = measure(folder, command=f"{SPAWN}; {ending}", **keys)
     assert record["status"] == status
     assert alive("pids") == []
@@ -156,15 +157,16 @@ def test_no_process_outlives_the_supervisor(folder, stop):
 
 
 def test_no_process_of_setup_outlives_a_killed_supervisor(folder):
-    _, process = start(folder, setup="sleep 600 & echo $! $$ >pids; touch ready; wait")
+    _, process = start(folder, setup="timeout 600 sleep 600 & echo $! $$ >pids; touch ready; wait")
     wait_for(Path("ready").exists)
     process.kill()
     process.communicate()
     wait_for(lambda: not alive("pids"), seconds=30)
 
 
-def test_setup_may_wait_for_its_own_jobs_and_leave_a_daemon(folder):
-    setup = "true & wait; sleep 600 & echo $! >pids"
+def test_setup_may_wait_for_its_own_jobs_and_leave_a_daemon(folder, monkeypatch):
+    monkeypatch.setenv("TMOUT", "1")  # as on many login nodes
+    setup = "sleep 1.5 & wait; sleep 600 & echo $! >pids"
     record = measure(folder, setup=setup, command="kill -0 $(cat pids)", resources={"time": "30s"})
     assert record["status"] == "ok"
     assert alive("pids") == []

@@ -222,5 +222,5 @@ def test_a_label_or_place_for_nothing_is_warned_of(folder, smoke):
     )
     assert prepare([], {"smoke": smoke}, through_slurm=False).warnings == [
         'warning: studies.s.plot.labels: nothing is called "tre"; did you mean "tree"?',
-        'warning: studies.s.plot.order: nothing is called "rign"; did you mean "ring"?',
+        'warning: studies.s.plot.order: no value is called "rign"; did you mean "ring"?',
     ]

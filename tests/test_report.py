@@ -230,3 +230,25 @@ def test_a_report_of_the_runs_so_far(folder):
     assert "Some runs have not ended" in (text := store.REPORT.read_text())
     assert "exited with status 1" in text and "Of 3 runs, 2 failed or had not ended" in text
     assert folder.measurements() == measured
+
+
+def test_a_label_stays_with_its_parameter(folder):
+    rows = [(mode, p, 10 * p) for mode in (1, 2) for p in (1, 2)]
+    tabled(folder, rows, draw=True, plot={"labels": {1: "small", "mode=2": "large"}})
+    figure = Path("results/studies/s/figures/speedup.svg").read_text()
+    assert "small (baseline: 10 x/s at 1)" in figure and "large (baseline: 10 x/s at 1)" in figure
+    table = Path("results/studies/s/paper/scaling.md").read_text()
+    assert "| small | 1 |" in table and "| large | 2 |" in table
+
+
+def test_an_overlay_names_its_own_scale_and_absent_points(folder):
+    Path("t.csv").write_text("gpus,threads,y\n1,1,10\n2,4,20\n4,8,30\n")
+    keys = {"table": "t.csv", "scaling": "weak", "metric": TABLE["metric"]}
+    folder.configure(
+        a=keys | {"scale": "gpus", "plot": {"overlay": "b"}},
+        b=keys | {"scale": "threads", "exclude": [{"threads": 8, "reason": "busy"}]},
+    )
+    folder.run("scalestudy", "report")
+    figure = Path("results/studies/a/figures/speedup.svg").read_text()
+    for text in ("gpus or threads", "b, by threads", "b: Excluded: threads = 8"):
+        assert text in figure

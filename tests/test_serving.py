@@ -95,9 +95,9 @@ def test_a_slow_server_that_never_queues_is_not_overloaded(folder):
 
 
 def test_a_generator_that_cannot_keep_up_says_so(folder):
-    record = served(
-        folder, "--service 0", {"duration_s": 0.2, "warmup_s": 0, "max_errors": 1}, rate=100_000
-    )
+    load = {"duration_s": 0.2, "warmup_s": 0, "max_errors": 1, "timeout_s": 120}
+    record = served(folder, "--service 0", load, rate=100_000)
+    assert record["status"] == "ok", record["cause"]
     assert "generator was the limit" in record["notes"][0]
 
 
@@ -126,6 +126,7 @@ def test_the_request_and_other_framings(folder, framing):
 )
 def test_a_failing_server_fails_the_run(folder, options, cause):
     limits = {"--fault unready": {"start_limit_s": 5}, "--service 5": {"timeout_s": 0.5}}
+    limits["--fault die --every 30"] = {"duration_s": 60}  # its death ends the run
     record = served(folder, options, limits.get(options), concurrency=2)
     assert (record["status"], record["value"]) == ("failed", None)
     assert cause in record["cause"]

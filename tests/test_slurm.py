@@ -195,7 +195,10 @@ def test_runs_that_run_out_go_again_with_more(folder):
         each=study(resources={"mem": "600M", "max_mem": "2000M"}, **keys),
         once=study(resources={"mem": "800M", "max_mem": "4G"}, launch="once", **keys),
         capped=study(resources={"mem": "600M", "max_mem": "700M"}, env={"A": 1}, **keys),
-        slow=study(command="sleep 2.2", resources={"time": "2s", "max_time": "1m"}),
+        slow=study(
+            command="[ -e once ] || { touch once; sleep 600; }",
+            resources={"time": "10s", "max_time": "1m"},
+        ),
         crash=study(command="exit 3", resources={"mem": "600M", "max_mem": "4G"}),
     )
     names = ("each", "once", "capped", "slow", "crash")
@@ -210,7 +213,7 @@ def test_runs_that_run_out_go_again_with_more(folder):
     assert attempts("each")[-1] in [("ok", 1200), ("ok", 2000)]
     assert attempts("once") == [("out_of_memory", 800), ("ok", 1600)]
     assert attempts("capped") == [("out_of_memory", 600), ("out_of_memory", 700)]
-    assert attempts("slow", "requested_time_s", 1) == [("timeout", 2), ("ok", 4)]
+    assert attempts("slow", "requested_time_s", 1) == [("timeout", 10), ("ok", 20)]
     assert attempts("crash") == [("failed", 600)]
 
     (line,) = folder.column("each", "config", "requests.csv")

@@ -3,6 +3,7 @@ import datetime
 import openpyxl
 import pytest
 
+from scalestudy.analysis.collect import run_rows
 from scalestudy.driver.planning import prepare
 from scalestudy.readers.table import read_table
 from scalestudy.study.errors import InputError
@@ -108,6 +109,8 @@ def test_hidden_rows_count_with_a_warning(folder):
     book.save("t.xlsx")
     (warning,) = prepare([], {}, through_slurm=False).warnings
     assert "hidden rows count too (5)" in warning
+    rows = run_rows(folder.plan(**TABLE | {"table": "t.xlsx"}).studies["s"])
+    assert [row.cells.get("notes") for row in rows] == [None, "is a hidden row of the sheet"]
 
 
 @pytest.mark.parametrize(

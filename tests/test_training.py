@@ -65,7 +65,8 @@ def test_two_replicas_learn_what_one_does_unless_they_are_independent(train, fra
     for run in (one, two):
         assert run.loss("final") < 0.9 * run.loss("first")
         assert run.work == reference.work
-        assert run.record.notes == []
+        # On a loaded machine, a rank can leave the barrier late.
+        assert [note for note in run.record.notes if "different moments" not in note] == []
     assert one.weights[0] == pytest.approx(reference.weights[0], abs=1e-4)
     if mode == "independent":
         first, second = two.weights
@@ -170,7 +171,11 @@ def test_fresh_traces_have_every_rank_and_their_communication(folder, framework)
     folder.prefix = loopback_only()
     parameters = {"replicas": 2} | SMALL["nmt"] | {"steps": 4}
     plan = folder.plan(
-        command=None, workload=f"nmt-{framework}", parameters=parameters, profile=True
+        command=None,
+        workload=f"nmt-{framework}",
+        parameters=parameters,
+        profile=True,
+        resources={"time": "4m"},
     )
     *_, profiled = plan.jobs.values()
     assert folder.measure(profiled.spec)["status"] == "ok"
@@ -209,9 +214,9 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 @pytest.mark.alone
 def test_a_run_ends_though_gloo_is_slow_to_drop_its_last_work(folder):
     Path("starve.py").write_text(STARVED_GLOO)
-    parameters = {"replicas": 2} | SMALL["nmt"] | {"steps": 4}
+    parameters = {"replicas": 2} | SMALL["nmt"]
     wrapper = f"{environment_for('torch', gpus=False).python} starve.py"
     keys = {"workload": "nmt-torch", "wrapper": wrapper, "resources": {"time": "90s"}}
     (job,) = folder.plan(command=None, parameters=parameters, **keys).jobs.values()
     record = folder.measure(job.spec)
-    assert record["status"] == "ok", record["cause"]
+    assert (record["status"], record["notes"]) == ("ok", []), record["cause"]

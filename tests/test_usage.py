@@ -138,7 +138,8 @@ def test_memory_is_modelled_for_a_larger_size(folder):
 
 def test_nothing_is_recommended_from_a_point_that_ran_out(folder):
     keys = {"parameters": {"n": [1, 2, 3, 4]}, "scaling": "size", "predict": [4, 8]}
-    folder.measure_all(command="[ {n} != 4 ] || sleep 9", resources={"time": "1s"}, **keys)
+    keys |= {"derived": {"limit": "1 if n == 4 else 60"}, "resources": {"time": "{limit}s"}}
+    folder.measure_all(command="[ {n} != 4 ] || sleep 600", **keys)
     requests = folder.table("s", "requests.csv")
     assert [(row["n"], bool(row["config"])) for row in requests[2:]] == [
         ("3", True),
@@ -158,9 +159,12 @@ def test_the_torch_side_of_pi_on_a_cpu(folder, frameworks, monkeypatch):
 
 @pytest.mark.workflow
 def test_a_local_timeout_goes_again_with_more(folder):
-    folder.plan(command="sleep 1.1", resources={"time": "1s", "max_time": "3s"})
+    folder.plan(
+        command="[ -e once ] || { touch once; sleep 600; }",
+        resources={"time": "4s", "max_time": "12s"},
+    )
     assert "At most" in folder.run("scalestudy", "plan")
-    assert "goes again with time 2s" in folder.snakemake("results/studies/s/attempts.csv")
+    assert "goes again with time 8s" in folder.snakemake("results/studies/s/attempts.csv")
     assert folder.column("s", "status", "attempts.csv") == ["timeout", "ok"]
 
 

@@ -2,7 +2,6 @@
 # `cluster:` block of config/config.yaml.
 executor: slurm
 jobs: 50 # in the queue at once
-local-cores: 4 # for tables and figures, on a login node that others share
 keep-going: true
 latency-wait: 60
 

@@ -31,8 +31,12 @@ def run_rows(study: Outline) -> list[Row]:
 
 
 def _of_table(study: Outline) -> Iterator[Row]:
-    for measurement in read_table(study).measurements:
+    table = read_table(study)
+    hidden = set(table.hidden_lines)
+    for measurement in table.measurements:
         cells: dict[str, Any] = {"status": "ok", "value": measurement.value}
+        if measurement.line in hidden:
+            cells["notes"] = "is a hidden row of the sheet"
         if cause := study.exclusion(measurement.parameters):
             cells = {"status": "skipped", "cause": cause}
         yield Row(measurement.parameters, cells | {"run_id": f"line-{measurement.line}"})

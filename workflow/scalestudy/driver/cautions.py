@@ -20,7 +20,7 @@ from scalestudy.study.records import Value
 
 
 def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
-    words = set(config.studies)  # of all studies, since they often share a `plot`
+    names, values = set(config.studies), set()  # of all studies, since they often share a `plot`
     for name, study in config.studies.items():
         planned = plan.studies[name]
         points: Sequence[Mapping[str, Value]]
@@ -43,26 +43,27 @@ def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
                 *_about_time_limits(planned, plan, site),
             ]
         found += _about_exclusions(planned, points)
-        words |= {*planned.parameters, *(as_text(v) for point in points for v in point.values())}
+        names.update(planned.parameters)
+        for parameter, text in {(n, as_text(v)) for point in points for n, v in point.items()}:
+            names.add(f"{parameter}={text}")
+            values.add(text)
         yield from (f"warning: studies.{name}: {warning}" for warning in found)
     for name, planned in plan.studies.items():
         yield from (
-            f"warning: studies.{name}.plot.{fault}" for fault in _about_plot(planned, words)
+            f"warning: studies.{name}.plot.{fault}" for fault in _about_plot(planned, names, values)
         )
 
 
-def _about_plot(study: Outline, words: set[str]) -> Iterator[str]:
+def _about_plot(study: Outline, names: set[str], values: set[str]) -> Iterator[str]:
     ordered = [normal(as_text(value)) for value in study.plot.order]
-    for key, given, known in (
-        ("labels", study.plot.labels, words),
-        ("order", ordered, set(map(normal, words))),
+    for key, what, given, known in (
+        ("labels", "nothing", study.plot.labels, names | values),
+        ("order", "no value", ordered, set(map(normal, values))),
     ):
         for word in given:
             if word not in known:
                 near = closest(word, sorted(known))
-                yield f'{key}: nothing is called "{word}"' + f'; did you mean "{near}"?' * bool(
-                    near
-                )
+                yield f'{key}: {what} is called "{word}"' + f'; did you mean "{near}"?' * bool(near)
 
 
 def _about_exclusions(study: Outline, points: Sequence[Mapping[str, Value]]) -> Iterator[str]:

@@ -84,9 +84,9 @@ def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | Non
     logs = (run.launcher_log, slurm_plugin.log_of(run.path.name, job_id))
     if state == "FAILED" and any(map(slurm_killed_it_for_memory, logs)):
         state = "OUT_OF_MEMORY"
-    # A program's failure has a record. This job never got as far as its program again.
+    # A program's failure has a record. This job failed by itself, as at its launch.
     if state == "FAILED" and slurm.was_requeued(job_id):
-        return "cancelled", f"Slurm job {job_id} was requeued, and then failed to start"
+        return "cancelled", f"Slurm job {job_id} was requeued, and then ended without a record"
     return _ENDINGS[state], f"Slurm job {job_id} " + (f"ended as {state}" if state else "is gone")
 
 

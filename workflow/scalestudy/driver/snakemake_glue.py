@@ -104,14 +104,14 @@ def _pace_only_submissions() -> None:
     select = JobScheduler.job_selector
 
     def select_local_freely(scheduler: Any, jobs: set[Any]) -> list[Any]:
-        local, selected = {job for job in jobs if job.is_local}, []
-        if local:
-            limiter, scheduler.job_rate_limiter = scheduler.job_rate_limiter, None
-            scheduler.resources["_job_count"] = sys.maxsize
-            selected += select(scheduler, local)
-            scheduler.job_rate_limiter = limiter
-        if remote := jobs - local:
-            selected += select(scheduler, remote)
+        limiter, selected = scheduler.job_rate_limiter, []
+        local = {job for job in jobs if job.is_local}
+        groups = filter(None, [jobs - local, local])
+        for group in sorted(groups, key=lambda own: -max(job.priority for job in own)):
+            scheduler.job_rate_limiter = None if group is local else limiter
+            scheduler.resources["_job_count"] = sys.maxsize  # as it must be without a limiter
+            selected += select(scheduler, group)
+        scheduler.job_rate_limiter = limiter
         return selected
 
     JobScheduler.job_selector = select_local_freely
@@ -183,7 +183,10 @@ class _Hooks:
         if self._run_ids:
             keep_accounting(self._run_ids, wait=True)
             stages.run_all(list(survey.plan.studies.values()))
-            _say([*summary.closing_lines(survey, self._studies()), summary.REPORT_LINE])
+            lines = [*summary.closing_lines(survey, self._studies()), summary.REPORT_LINE]
+            if left := len(survey.to_measure):
+                lines.append(f"The same command makes the runs that are left: {left}")
+            _say(lines)
 
     def _look_again(self) -> Survey:
         return take_survey(self._survey.plan, self._survey.site)

@@ -148,7 +148,7 @@ STAGES = [
     Stage(
         "draw_precisions",
         "report.precision:draw",
-        ["precision.csv"],
+        ["runs.csv", "precision.csv"],
         _figures("precision"),
         _has_precisions,
     ),

@@ -16,9 +16,10 @@ _LIMITS = [getattr(resource, name) for name in dir(resource) if name.startswith(
 
 
 def adopt_setup(setup: str, log: Path, limit_s: float | None) -> None:
-    # Never written to or closed: when we die, even by SIGKILL, its reader ends the shell's group.
+    # Never written to or closed: when we die, even by SIGKILL, its reader ends the session.
     lifeline, _ = os.pipe()
-    watch = f"( (read -r _ <&{lifeline} || kill -KILL 0) & )"
+    # Not `read`, which gives up after $TMOUT.
+    watch = f"( (cat <&{lifeline} && (pkill -KILL -s 0 || kill -KILL 0)) & )"
     with tempfile.NamedTemporaryFile("r") as report, log.open("wb") as output:
         # A failed `a && b` does not stop a script under -e, so the status is looked at again.
         script = (

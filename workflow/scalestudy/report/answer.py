@@ -14,7 +14,7 @@ _FACTORS = {
     "communication_efficiency": "the ranks waited longer for each other",
     "computation_scaling": "the same work took longer, as when ranks share memory or caches",
 }
-_ABOUT_TRUST = ("noisy", "mixed_hardware", "memory_overrequest")
+_ABOUT_TRUST = ("noisy", "superlinear", "mixed_hardware", "memory_overrequest")
 
 
 def answer(study: Outline) -> Iterator[tuple[str, str]]:

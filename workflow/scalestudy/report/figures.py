@@ -1,7 +1,6 @@
 """The speedup, efficiency and metric figures of a study, from its scaling.csv and forecast."""
 
 import textwrap
-from collections import defaultdict
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -11,10 +10,9 @@ from matplotlib.patches import Patch
 
 from scalestudy.report import axis, labels, marks, style
 from scalestudy.report.marks import Drawn
-from scalestudy.study.outline import FIGURES, Outline, is_excluded
+from scalestudy.study.outline import FIGURES, Outline
 from scalestudy.study.tables import (
     BAND_TABLE,
-    RUNS_TABLE,
     SCALING_TABLE,
     Row,
     Table,
@@ -26,7 +24,10 @@ _MOST_BANDS = 4  # more would hide each other
 
 def draw(study: Outline) -> None:
     series = [own for one in (study, *study.overlays) for own in _read(one, study)]
-    absent = _about_absent_points(study)
+    absent = "".join(
+        marks.about_absent_points(one, f"{_name(one, study)}: " * bool(study.overlays))
+        for one in (study, *study.overlays)
+    )
     for name in FIGURES[study.scaling]:
         column = _COLUMN[name]
         # Another unit has no place on the metric's axis.
@@ -49,12 +50,17 @@ def _is_same_metric(one: Outline, other: Outline) -> bool:
     return (one.metric.kind, one.metric.unit) == (other.metric.kind, other.metric.unit)
 
 
+def _name(study: Outline, host: Outline) -> str:
+    return host.plot.labels.get(study.name, study.shown(study.name))
+
+
 def _read(study: Outline, host: Outline) -> list[Drawn]:
     bands = {}
     if study.scaling != "compare":
         band = study.read(BAND_TABLE)
         bands = labels.by_series(study, band)
-    prefix = host.plot.labels.get(study.name, study.shown(study.name)) if host.overlays else ""
+    prefix = _name(study, host) if host.overlays else ""
+    prefix += f", by {study.x_label}" * any(other.scale != host.scale for other in host.overlays)
     prefix += f", {study.scaling}" * any(other.scaling != host.scaling for other in host.overlays)
     return [
         Drawn(
@@ -67,27 +73,6 @@ def _read(study: Outline, host: Outline) -> list[Drawn]:
     ]
 
 
-def _about_absent_points(study: Outline) -> str:
-    """A reader takes a curve for all that was tried, unless told."""
-    points = defaultdict(list)
-    for run in study.read(RUNS_TABLE):
-        points[labels.swept(study, run)].append(
-            "excluded" if is_excluded(run) else run.cells["status"]
-        )
-    absent = defaultdict(list)
-    for label, statuses in points.items():
-        if "ok" not in statuses:
-            absent[statuses[0].replace("_", " ").capitalize()].append(label)
-    return "\n".join(
-        f"{status}: {'; '.join(own) if len('; '.join(own)) < 45 else _points(len(own))}"
-        for status, own in absent.items()
-    )
-
-
-def _points(count: int) -> str:
-    return f"{count} point{'s' * (count > 1)}"
-
-
 def make_figure(study: Outline, series: list[Drawn], name: str, absent: str = "") -> Figure:
     figure, grid = style.panels(
         study, 1 if series else 0, style.NOTHING_MEASURED, series=len(series)
@@ -96,7 +81,7 @@ def make_figure(study: Outline, series: list[Drawn], name: str, absent: str = ""
         return figure
     axes, column = grid[0], _COLUMN[name]
     axes.set(
-        xlabel=textwrap.fill(study.x_label, 45),
+        xlabel=textwrap.fill(_x_label(study, series), 45),
         ylabel=textwrap.fill(_y_label(study, series, name), 32),
     )
     drawn = (
@@ -108,6 +93,11 @@ def make_figure(study: Outline, series: list[Drawn], name: str, absent: str = ""
     rows = [row for own in series for row in own.rows]
     style.legend_below(figure, entries, f"{marks.about_error_bars(rows, column)}\n{absent}")
     return figure
+
+
+def _x_label(study: Outline, series: list[Drawn]) -> str:
+    others = [own.study.x_label for own in series if own.study.scale != study.scale]
+    return study.plot.x_label or " or ".join(dict.fromkeys([study.x_label, *others]))
 
 
 def _y_label(study: Outline, series: list[Drawn], name: str) -> str:
@@ -128,7 +118,7 @@ def _key(series: list[Drawn], name: str, study: Outline) -> dict[str, Any]:
     if forecasts := sum(bool(own.forecast) for own in series):
         line = Line2D([], [], color="0.35", linestyle=":")
         if forecasts > _MOST_BANDS:
-            key["Forecast"] = line
+            key["Forecast, without its interval"] = line
         else:
             key["Forecast, 90% interval"] = (Patch(color="0.35", alpha=0.18, linewidth=0), line)
     if any(row.cells["oversubscribed"] for row in rows):

@@ -34,13 +34,13 @@ def series_label(study: Outline, key: tuple[str, ...]) -> str:
 
 
 def point_label(study: Outline, point: Mapping[str, str]) -> str:
-    # A word explains itself; a number needs its parameter's name.
-    return ", ".join(
-        study.shown(value)
-        if value in study.plot.labels or (value[:1].isalpha() and value not in ("true", "false"))
-        else f"{study.x_label if name == study.scale else study.shown(name)} = {value}"
-        for name, value in point.items()
-    )
+    def label(name: str, value: str) -> str:
+        shown = study.shown_value(name, value)
+        # A word explains itself; a number needs its parameter's name.
+        is_word = shown != value or (value[:1].isalpha() and value not in ("true", "false"))
+        return shown if is_word else f"{study.shown_name(name)} = {value}"
+
+    return ", ".join(label(name, value) for name, value in point.items())
 
 
 def swept(study: Outline, row: Row) -> str:

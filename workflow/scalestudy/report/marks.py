@@ -1,5 +1,6 @@
 """A series as bars or error bars, and what the legend says of it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -8,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from scalestudy.report import axis, labels, style
-from scalestudy.study.outline import Outline
+from scalestudy.study.outline import Outline, is_excluded
 from scalestudy.study.tables import (
+    RUNS_TABLE,
     Row,
     with_interval,
 )
@@ -75,7 +77,8 @@ def bars(axes: Axes, series: list[Drawn], column: str) -> list[Any]:
         axes.errorbar(xs, heights, errors, fmt="none", ecolor="0.15", capsize=caps, elinewidth=0.8)
     if column == "speedup":
         axes.axhline(1, **style.IDEAL_LINE)
-    axis.name_points(axes, list(map(series[0].study.shown, groups)))
+    host = series[0].study
+    axis.name_points(axes, [host.shown_value(host.scale, group) for group in groups])
     axis.plain_ticks(axes.yaxis)
     return handles
 
@@ -102,7 +105,7 @@ def legend_entries(
             )
         elif column != "value" and not is_brief:
             value = f"{labels.number(float(cells['baseline_value']))} {cells['unit']}"
-            baseline = f"{value} at {own.study.shown(cells['baseline'])}"
+            baseline = f"{value} at {own.study.shown_value(own.study.scale, cells['baseline'])}"
             label = f"{label or study.shown(study.name)} (baseline: {baseline})"
         while label in entries:  # two that `labels` has given one name
             label += "\N{NO-BREAK SPACE}"
@@ -127,3 +130,24 @@ def first(
     found = list(every)
     note = f"\nThe first {most} of {len(found)} {what}; plot.order chooses them"
     return found[:most], note * (len(found) > most)
+
+
+def about_absent_points(study: Outline, opening: str = "") -> str:
+    """A reader takes a curve for all that was tried, unless told."""
+    points = defaultdict(list)
+    for run in study.read(RUNS_TABLE):
+        points[labels.swept(study, run)].append(
+            "excluded" if is_excluded(run) else run.cells["status"]
+        )
+    absent = defaultdict(list)
+    for label, statuses in points.items():
+        if "ok" not in statuses:
+            absent[statuses[0].replace("_", " ").capitalize()].append(label)
+    return "".join(
+        f"\n{opening}{status}: {'; '.join(own) if len('; '.join(own)) < 45 else _points(len(own))}"
+        for status, own in absent.items()
+    )
+
+
+def _points(count: int) -> str:
+    return f"{count} point{'s' * (count > 1)}"

@@ -24,6 +24,7 @@ def make_figure(study: Outline, rows: list[Row]) -> Figure:
     figure, (speed, loss) = style.panels(study, 2)
     series, cut = marks.first(marks.drawn_series(study, rows))
     baseline = next(filter(None, (row.cells["baseline"] for row in rows)), "the baseline")
+    baseline = study.shown_value("precision", baseline)
     speed.set(xlabel=study.x_label, ylabel=f"Speedup over {baseline}")
     loss.set(xlabel=study.x_label, ylabel=f"Final loss against {baseline}")
     bars = marks.bars(speed, series, "speedup")
@@ -39,5 +40,6 @@ def make_figure(study: Outline, rows: list[Row]) -> Figure:
     loss.axhline(0, **style.IDEAL_LINE)
     loss.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y * 100:+.3g}%" if y else "0"))
     entries = marks.legend_entries(study, series, bars, "speedup")
-    style.legend_below(figure, entries, marks.about_error_bars(rows, "speedup") + cut)
+    caption = marks.about_error_bars(rows, "speedup") + marks.about_absent_points(study) + cut
+    style.legend_below(figure, entries, caption)
     return figure

@@ -130,7 +130,7 @@ class Provenance:
                 "the logarithm, for a ratio with Welch's degrees of freedom."
             )
         if baselines := _distinct(
-            study.shown(point.cells["baseline"] or "") for point in self._points
+            study.shown_value(study.scale, point.cells["baseline"] or "") for point in self._points
         ):
             text += f" Speedup is relative to {study.x_label} = {baselines} in the same series"
             text += "." if study.scaling == "compare" else f", under {study.scaling} scaling."
@@ -140,7 +140,7 @@ class Provenance:
         study = self._study
         reasons = "; ".join(
             ", ".join(
-                f"{study.shown(n)} = {study.shown(as_text(v))}"
+                f"{study.shown(n)} = {study.shown_value(n, as_text(v))}"
                 for n, v in entry.items()
                 if n != "reason"
             )

@@ -130,7 +130,7 @@ def _stacks(study: Outline, rows: list[Row]) -> Figure:
                 entries[names.get(path, "All other regions")] = drawn
             floor = floor + times
         axes.set(title=textwrap.fill(title, 34), xlabel=study.x_label)
-        axis.name_points(axes, list(map(study.shown, points)))
+        axis.name_points(axes, [study.shown_value(study.scale, point) for point in points])
         axes.use_sticky_edges = False
         axes.grid(visible=False, axis="x")
         axis.plain_ticks(axes.yaxis)
@@ -163,7 +163,7 @@ def _breakdown(study: Outline, rows: list[Row]) -> Figure:
         if study.scaling != "compare":
             axis.scale_x(axes, xs)
         else:
-            axis.name_points(axes, list(map(study.shown, points)))
+            axis.name_points(axes, [study.shown_value(study.scale, point) for point in points])
         axes.axhline(1, **style.IDEAL_LINE)
         axes.set(title=textwrap.fill(title, 34), xlabel=study.x_label)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -16,7 +16,12 @@ from scalestudy.report import axis, labels, marks, style
 from scalestudy.study.outline import LOAD_NAMES, Outline
 from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
 
-_LOADS = {"concurrency": "Concurrent clients", "rate": "Offered load (requests/s)"}
+_AXES = {
+    "concurrency": "Concurrent clients",
+    "rate": "Offered load (requests/s)",
+    "threads": "Threads a replica",
+    "replicas": "Replicas",
+}
 _GOALS = {
     "latency": ("Median latency (ms)", "latency_p50_s", 1000),
     "throughput": ("Requests/s", "requests_per_s", 1),
@@ -45,6 +50,11 @@ def _count(row: Row, name: str) -> int:
 
 def _load_name(study: Outline) -> str:
     return next(name for name in LOAD_NAMES if name in study.parameters)
+
+
+def _axis_label(study: Outline, name: str) -> str:
+    shown = study.shown_name(name)
+    return _AXES[name] if shown == name else shown
 
 
 def setting_label(study: Outline, row: Row, *apart_from: str) -> str:
@@ -110,7 +120,7 @@ def _latency(study: Outline, rows: list[Row]) -> Figure:
     series, cut = _by_label(study, rows, load)
     for axes, percentile in zip(grid, known, strict=True):
         entries = _curves(axes, series, load, f"latency_{percentile}_s", 1000)
-        axes.set(xlabel=study.plot.labels.get(load, _LOADS[load]), title=percentile)
+        axes.set(xlabel=_axis_label(study, load), title=percentile)
         axis.scale_x(axes, sorted({float(row.parameters[load]) for row in rows}), most_ticks=7)
         if (
             study.serving
@@ -141,9 +151,7 @@ def _threads(study: Outline, points: list[Row]) -> Figure:
         xs = sorted({float(_count(row, "threads")) for row in rows})
         ideal = axes.plot([xs[0], xs[-1]], [1, xs[-1] / xs[0]], **style.IDEAL_LINE)[0]
         of = "median latency" if "rate" in study.parameters else "throughput"
-        axes.set(
-            xlabel=study.plot.labels.get("threads", "Threads a replica"), ylabel=f"Speedup in {of}"
-        )
+        axes.set(xlabel=_axis_label(study, "threads"), ylabel=f"Speedup in {of}")
         axis.scale_both(axes, xs, "speedup")
         entries |= {"Ideal linear scaling": ideal} | _key(rows)
         style.legend_below(figure, entries, marks.about_error_bars(rows, "speedup") + cut)
@@ -152,7 +160,7 @@ def _threads(study: Outline, points: list[Row]) -> Figure:
 
 def _settings(study: Outline, rows: list[Row]) -> Figure:
     maps = defaultdict(list)
-    for row in rows:
+    for row in (row for own in labels.by_series(study, rows).values() for row in own):
         others = setting_label(study, row, "replicas", "threads", *LOAD_NAMES)
         maps[others, row.cells["goal"]].append(row)
     shown, cut = marks.first(maps.items(), "maps", _MOST_MAPS)
@@ -160,9 +168,11 @@ def _settings(study: Outline, rows: list[Row]) -> Figure:
     for axes, ((others, goal), own) in zip(grid, shown, strict=True):
         title, load = _GOALS[goal][0], _load_name(study)
         if goal != "bounded_throughput" and len({row.parameters[load] for row in own}) == 1:
-            others = ", ".join(filter(None, [f"{load} = {own[0].parameters[load]}", others]))
+            others = ", ".join(
+                filter(None, [labels.point_label(study, {load: own[0].parameters[load]}), others])
+            )
         axes.set_title("\n".join([title, *textwrap.wrap(others, 32)]))
-        _heat_map(axes, own, rows, goal)
+        _heat_map(study, axes, own, rows, goal)
     if grid:
         key = "Darker is better. Bold: the best, or tied with it."
         key += " *: oversubscribed." * any(row.cells["oversubscribed"] == "true" for row in rows)
@@ -170,7 +180,7 @@ def _settings(study: Outline, rows: list[Row]) -> Figure:
     return figure
 
 
-def _heat_map(axes: Axes, own: list[Row], every: list[Row], goal: str) -> None:
+def _heat_map(study: Outline, axes: Axes, own: list[Row], every: list[Row], goal: str) -> None:
     replicas, threads = (sorted({_count(row, n) for row in every}) for n in ("replicas", "threads"))
     _, column, unit = _GOALS[goal]
     merits = np.full((len(replicas), len(threads)), np.nan)
@@ -194,7 +204,7 @@ def _heat_map(axes: Axes, own: list[Row], every: list[Row], goal: str) -> None:
     axes.pcolormesh(merits, cmap=shades, vmin=0, vmax=1.1, edgecolors="white", linewidth=1)
     axes.set_xticks(np.arange(len(threads)) + 0.5, list(map(str, threads)))
     axes.set_yticks(np.arange(len(replicas)) + 0.5, list(map(str, replicas)))
-    axes.set(xlabel="Threads a replica", ylabel="Replicas")
+    axes.set(xlabel=_axis_label(study, "threads"), ylabel=_axis_label(study, "replicas"))
     axes.grid(visible=False)
 
 

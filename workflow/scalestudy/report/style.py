@@ -25,6 +25,7 @@ _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "++", "oo", "||||", 
 MOST_SERIES = 20  # as many as have a look of their own
 NOTHING_MEASURED = "No point has been measured"
 _MOST_IN_A_COLUMN = 6
+_MOST_PANELS_IN_A_COLUMN = 3  # more would be taller than a page
 _LEGEND_LETTERS_AN_INCH = 15.5
 _SETTINGS = {
     "font.sans-serif": ["DejaVu Sans"],  # ships with matplotlib, so every machine draws alike
@@ -86,6 +87,8 @@ def panels(
     columns = study.plot.columns or (
         1 if (count < 2 or stacked) and series <= _MOST_IN_A_COLUMN else 2
     )
+    if count > _MOST_PANELS_IN_A_COLUMN and not stacked:
+        columns = 2
     across = 1 if columns == 1 or stacked else min(max(count, 1), 2 if count == 4 else 3)
     down = max(math.ceil(count / across), 1)
     height = 1.2 * down + 0.4 if stacked else 2.0 * down + 0.4 + (columns == 2 and count < 2)

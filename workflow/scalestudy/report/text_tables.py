@@ -73,8 +73,8 @@ def make(
     swept = (*study.series, *[study.scale] * with_scale)
     cells = [
         (
-            study.x_label if name == study.scale else study.shown(name),
-            [study.shown(r.parameters[name]) for r in rows],
+            study.shown_name(name),
+            [study.shown_value(name, r.parameters[name]) for r in rows],
         )
         for name in swept
     ]

@@ -149,7 +149,7 @@ def _by_point(study: Outline, points: list[Row]) -> Figure:
                     [], [], color="0.35", markersize=4, **cross
                 )
         if study.scaling == "compare":
-            axis.name_points(axes, list(map(study.shown, groups)))
+            axis.name_points(axes, [study.shown_value(study.scale, group) for group in groups])
             axes.set_xlim(-0.5, len(groups) - 0.5)
         else:
             axis.scale_x(axes, sorted(map(float, groups)))

@@ -145,6 +145,14 @@ class Outline(Struct, frozen=True, kw_only=True):
     def shown(self, text: str) -> str:
         return self.plot.labels.get(text, text)
 
+    def shown_value(self, name: str, text: str) -> str:
+        """A label such as `1: small` is not meant for a size."""
+        is_size = name == self.scale and self.scaling != "compare"
+        return self.plot.labels.get(f"{name}={text}", text if is_size else self.shown(text))
+
+    def shown_name(self, name: str) -> str:
+        return self.x_label if name == self.scale else self.shown(name)
+
     @property
     def metric_label(self) -> str:
         name = (

@@ -21,6 +21,7 @@ _KINDS = (
     resources.memory_overrequest,
     trust.precision_not_applied,
     trust.noisy,
+    trust.superlinear,
     trust.mixed_hardware,
 )
 _WEIGHTS = {"memory_overrequest": 0.25}  # it costs time in the queue, and none in the run

@@ -4,7 +4,7 @@ import re
 import statistics
 from collections.abc import Iterator
 
-from scalestudy.analysis.findings import resources
+from scalestudy.analysis.findings import resources, trust
 from scalestudy.analysis.findings.evidence import Finding, Point
 from scalestudy.study import formulas, paths
 from scalestudy.study.outline import Outline
@@ -16,6 +16,7 @@ _BALANCED, _BALANCED_UNPROFILED = 0.85, 0.8
 _COMMUNICATES_WELL = 0.8
 _INPUT_SHARE = 0.15
 _SCALES_WELL = 0.8
+_TOO_NOISY = 0.25  # to name a cause
 _WAITS_FOR_INPUT = re.compile(r"enumerate\(DataLoader\)|dataloader\.py.*__next__|^IteratorGetNext")
 
 
@@ -85,7 +86,9 @@ def _unexplained(point: Point) -> list[float]:
         return []
     others = (resources.cpu_binding, resources.overloaded, imbalance, communication, input_bound)
     is_explained = resources.waits_for_cores(point) > 0.25 or any(kind(point) for kind in others)
-    return [] if is_explained or point.texts("scaling", "suspect") else fractions
+    doubts = filter(None, map(trust.noisy, (point.series[0], point)))
+    is_noise = any((doubt.cost or 0) > _TOO_NOISY for doubt in doubts)
+    return [] if is_explained or is_noise or point.texts("scaling", "suspect") else fractions
 
 
 def _is_serial(fractions: list[float]) -> bool:

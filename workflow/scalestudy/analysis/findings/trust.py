@@ -12,6 +12,7 @@ from scalestudy.study.catalog import WORKLOADS
 
 _NOISY = 0.05  # a coefficient of variation, and the half-width to aim for
 _SHARED = 0.2  # of the run's own CPUs
+_FAR_SUPERLINEAR = 1.5  # caches often give a little
 _MIXED = {"fp16": "float16", "bf16": "bfloat16", "tf32": "tf32"}
 _A_DIMENSION = re.compile(
     r"batch_size|(hidden|vocab(ulary)?|embed(ding)?)(_size|_dim)?|channels|classes|d_model"
@@ -57,6 +58,17 @@ def _repetitions_for(spread: float) -> int:
     while stdtrit(count - 1, 0.975) * spread / math.sqrt(count) > _NOISY:
         count += 1
     return count
+
+
+def superlinear(point: Point) -> Finding | None:
+    efficiency, at_worst = (point.typical("scaling", n) for n in ("efficiency", "efficiency_low"))
+    if not (point.is_last and efficiency) or (at_worst or efficiency) <= _FAR_SUPERLINEAR:
+        return None
+    study = point.study
+    advice = "Check that the points do the work that you think, and what the baseline lacks"
+    if study.scaling == "weak" and study.metric.kind == "time":
+        advice = f"If the problem does not grow with {study.scale}, set scaling to strong"
+    return Finding(None, f"efficiency is {efficiency:.0%}, far above linear scaling", advice)
 
 
 def mixed_hardware(point: Point) -> Finding | None:

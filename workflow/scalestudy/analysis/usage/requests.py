@@ -47,10 +47,11 @@ def request_rows(study: Outline, attempts: list[Row]) -> Iterator[Row]:
         point = rows[0].parameters
         if ran_out := {"out_of_memory", "timeout"} & {row.cells["status"] for row in rows}:
             limits = " and ".join(
-                "max_time" if s == "timeout" else "max_mem" for s in sorted(ran_out)
+                "time (or max_time)" if s == "timeout" else "mem (or max_mem)"
+                for s in sorted(ran_out)
             )
             short[study.series_of(point)].append(point[study.scale])
-            yield Row(point, {"notes": f"ran out, so its need is unknown; raise {limits}"})
+            yield Row(point, {"notes": f"a run ran out, so its need is unknown; raise {limits}"})
         elif need := _measured([row for row in rows if row.cells["status"] == "ok"]):
             series[study.series_of(point)][point[study.scale]] = need
             yield Row(point, _cells(need) | {"basis": "measured"})
