@@ -197,7 +197,7 @@ def test_no_worker_outlives_a_run(folder, frameworks, how):
         assert ("SIGINT" if how == "ctrl-c" else "has died") in folder.record(run_id)["cause"]
 
 
-def plant(plan, planted):
+def plant(plan, planted, peaks=None):
     """By (replicas, threads): median latency with one client, and requests/s with more."""
     for run_id, job in plan.jobs.items():
         spec, run = job.spec, store.RunFolder(run_id)
@@ -220,9 +220,24 @@ def plant(plan, planted):
         )
         store.write(run.spec, spec)
         record = Record(run_id=run_id, status="ok", value=rate, wall_time_s=12, served=found)
-        store.write(
-            run.record, replace(record, peaks=[Peaks(cores=4, flops=1e9, bytes_per_s=None)])
-        )
+        probed = peaks or [Peaks(cores=4, flops=1e9, bytes_per_s=None)]
+        store.write(run.record, replace(record, peaks=probed))
+
+
+@pytest.mark.parametrize(
+    ("clients", "latency_s", "rate", "is_noted"),
+    [(1, 0.11, None, False), (1, 0.09, None, True), (8, 1, 19, False), (8, 1, 22, True)],
+)
+def test_beating_the_arithmetic_peak_is_said(folder, clients, latency_s, rate, is_noted):
+    """A request takes a core 0.1 s at best, and two cores serve 20 a second."""
+    keys = {"load": LOAD | {"operations": 1e8, "bytes": 1e3}, "repetitions": 1}
+    plan = folder.plan(command=SERVER, parameters={"concurrency": clients, "replicas": 2}, **keys)
+    peaks = [Peaks(cores=cores, flops=cores * 1e9, bytes_per_s=1e9) for cores in (1, 2)]
+    plant(plan, {(2, 1): (latency_s, rate)}, peaks)
+    make_tables(plan.studies["s"])
+    (row,) = folder.table("s", "roofline.csv")
+    assert (max(float(row["latency_share"]), float(row["throughput_share"])) > 1) == is_noted
+    assert ("beats the arithmetic peak" in row["notes"]) == is_noted
 
 
 def test_figures_of_more_settings_than_they_can_show(folder):

@@ -229,6 +229,7 @@ def test_runs_that_run_out_go_again_with_more(folder):
 
 
 @pytest.mark.training
+@pytest.mark.alone
 def test_a_server_under_load(folder, frameworks):
     keys = {"load": {"warmup_s": 0.5, "duration_s": 2}, "resources": {"mem": "3G", "time": 5}}
     parameters = {"replicas": 2, "rate": 10}

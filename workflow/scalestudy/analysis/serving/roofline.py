@@ -49,10 +49,13 @@ def roofline(study: Outline, point: Point, peaks: dict[str | None, set[Peaks]]) 
         "flops": flops,
         "throughput_share": flops / roofs[""],
     }
-    if flops > cells["peak_flops"]:
-        cells["notes"] = "beats the arithmetic peak: a disturbed probe, or F is not fp32"
+    beats_peak = flops > cells["peak_flops"]
     if latencies := point.values("latency_p50_s"):
-        cells["latency_share"] = cells["ideal_s"] / statistics.fmean(latencies)
+        latency_s = statistics.fmean(latencies)
+        cells["latency_share"] = cells["ideal_s"] / latency_s
+        beats_peak |= operations / latency_s > cells["replica_peak_flops"]
+    if beats_peak:
+        cells["notes"] = "beats the arithmetic peak: a disturbed probe, or F is not fp32"
     return cells
 
 
