@@ -1,0 +1,86 @@
+"""Memory of real processes that come and go, sampled without a pause so that every race is met."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.slow
+MB = 10**6
+
+# In a process of its own, because a tree takes in every child that its process ever had.
+WATCH = """import json, subprocess, sys
+from scalestudy.measure.process_tree import ProcessTree
+tree, resident = ProcessTree(), []
+program = subprocess.Popen([sys.executable, "-S", "-c", sys.argv[1]])
+while program.poll() is None:
+    tree.look()
+    resident.append(tree.memory_bytes())
+assert program.returncode == 0
+print(json.dumps([tree.peak_bytes(), max(resident)]))
+"""
+FORKS = """import os, time
+x = bytearray(b"1") * 200_000_000
+for _ in range({rounds}):
+    for _ in range(4):
+        if not os.fork():
+            time.sleep(0.05); {then}; os._exit(0)
+    for _ in range(4): os.wait()
+"""
+SPAWNS_WHILE_A_THREAD_ALLOCATES = """import hashlib, mmap, os, threading
+x = bytearray(b"1") * 200_000_000
+def allocate():
+    while True: hashlib.md5(mmap.mmap(-1, 4_000_000))
+threading.Thread(target=allocate, daemon=True).start()
+for _ in range(500): os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
+os._exit(0)
+"""
+REPLACES_WHAT_A_FORK_HOLDS = """import mmap, os, time
+def load():
+    pages = mmap.mmap(-1, 200_000_000, mmap.MAP_PRIVATE)
+    pages.madvise(mmap.MADV_HUGEPAGE)
+    for start in range(0, len(pages), 4096): pages[start] = 1
+    return pages
+x = load()
+if not os.fork():
+    time.sleep(4); os._exit(0)
+time.sleep(0.3)
+del x
+x = load()
+os.wait()
+os._exit(0)
+"""
+
+
+def watch(script):
+    return json.loads(subprocess.check_output([sys.executable, "-c", WATCH, script]))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        FORKS.format(rounds=15, then="pass"),
+        FORKS.format(rounds=15, then="os.execl('/bin/sleep', 'sleep', '0.02')"),
+        FORKS.format(rounds=15, then="del x; time.sleep(0.05)"),
+        SPAWNS_WHILE_A_THREAD_ALLOCATES,
+    ],
+    ids=["forks end", "forks exec", "forks free", "vfork"],
+)
+def test_inherited_memory_counts_once(script):
+    assert watch(script) == pytest.approx([210 * MB, 210 * MB], rel=0.1)
+
+
+def test_a_fork_keeps_a_spike_of_its_own():
+    spike = (
+        "os.kill(watcher, SIGSTOP); b'1' * 100_000_000; os.kill(watcher, SIGCONT); time.sleep(1)"
+    )
+    script = "import os\nfrom signal import *\nwatcher = os.getppid()\n"
+    script += FORKS.format(rounds=1, then=spike)
+    peak, _ = watch(script)
+    assert peak == pytest.approx(610 * MB, rel=0.1)
+
+
+def test_huge_pages_that_replace_shared_ones_count():
+    peak, _ = watch(REPLACES_WHAT_A_FORK_HOLDS)
+    assert peak == pytest.approx(410 * MB, rel=0.1)

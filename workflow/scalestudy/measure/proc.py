@@ -1,0 +1,60 @@
+"""One process or thread, read from /proc as proc(5) describes it.
+
+psutil has no high-water mark, and costs too much to ask about every process ten times a second.
+"""
+
+import re
+from typing import NamedTuple
+
+_SIZES = re.compile(rb"Vm(?:Size|HWM|RSS):\s+(\d+) kB")
+_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
+
+
+class Stat(NamedTuple):
+    name: bytes
+    is_runnable: bool
+    has_ended: bool
+    parent: int
+    is_fork: bool
+    page_faults: int
+    ticks: int
+    ticks_of_ended_children: int
+
+
+class Sizes(NamedTuple):
+    """In bytes, and in the file's order."""
+
+    virtual: int
+    mark: int
+    resident: int
+
+
+def stat(task: str) -> Stat | None:
+    head, _, tail = _read(f"{task}/stat").rpartition(b")")
+    if not (fields := tail.split()):
+        return None
+    return Stat(
+        name=head.partition(b"(")[2],
+        is_runnable=fields[0] == b"R",
+        has_ended=fields[0] == b"Z",
+        parent=int(fields[1]),
+        is_fork=bool(int(fields[6]) & _FORKED_WITHOUT_EXEC),
+        page_faults=int(fields[7]),
+        ticks=int(fields[11]) + int(fields[12]),
+        ticks_of_ended_children=int(fields[13]) + int(fields[14]),
+    )
+
+
+def sizes(pid: int) -> Sizes | None:
+    """None as soon as it begins to end, while its pages may still be mapped."""
+    found = _SIZES.findall(_read(f"{pid}/status"))
+    return Sizes(*(int(size) * 1024 for size in found)) if found else None
+
+
+def _read(name: str) -> bytes:
+    """Nothing, of a process that has ended."""
+    try:
+        with open(f"/proc/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (twice as fast)
+            return file.read(16384)
+    except OSError:
+        return b""
