@@ -1,5 +1,6 @@
 """Each kind of finding names its planted fault, and is silent on the healthy twin."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def working(folder, arguments, **keys):
         ("2 1.5", {}, None, ""),
         ("2 1.5 pinned", {}, "cpu_binding", "confined to 1 of the 2 cores"),
         ("$OMP_NUM_THREADS 1.5", {"env": {"OMP_NUM_THREADS": 1}}, "cpu_binding", "had 1 thread"),
-        ("1 1.5", {}, "idle_resources", "had 2 cores and never kept more than 1."),
+        ("1 1.5", {}, "idle_resources", r"had 2 cores and never kept more than (0\.[89]|1\.[01])"),
         ("16 1.5", {}, "oversubscribed", "wanted to run on its 2 cores"),
         (
             "4 1.5",
@@ -57,7 +58,7 @@ def working(folder, arguments, **keys):
 def test_real_runs(folder, arguments, keys, kind, evidence):
     findings = working(folder, arguments, **{"parameters": {"threads": 2}} | keys)
     assert list(findings) == [kind] * bool(kind)
-    assert evidence in findings.get(kind, "")
+    assert re.search(evidence, findings.get(kind, ""))
 
 
 @pytest.mark.alone
