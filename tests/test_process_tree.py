@@ -36,20 +36,54 @@ threading.Thread(target=allocate, daemon=True).start()
 for _ in range(500): os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
 os._exit(0)
 """
-REPLACES_WHAT_A_FORK_HOLDS = """import mmap, os, time
+REPLACES_WHAT_A_FORK_HOLDS = """import contextlib, mmap, os, signal, time
 def load():
     pages = mmap.mmap(-1, 200_000_000, mmap.MAP_PRIVATE)
-    pages.madvise(mmap.MADV_HUGEPAGE)
+    with contextlib.suppress(OSError): pages.madvise(mmap.MADV_HUGEPAGE)
     for start in range(0, len(pages), 4096): pages[start] = 1
     return pages
 x = load()
 if not os.fork():
-    time.sleep(4); os._exit(0)
+    time.sleep(6); os._exit(0)
 time.sleep(0.3)
+os.kill(os.getppid(), signal.SIGSTOP)
 del x
 x = load()
+os.kill(os.getppid(), signal.SIGCONT)
 os.wait()
 os._exit(0)
+"""
+PARENT_FREES = """import os, time
+x = bytearray(b"1") * 200_000_000
+for _ in range(4):
+    if not os.fork():
+        time.sleep(1); os._exit(0)
+time.sleep({after})
+del x
+for _ in range(4): os.wait()
+"""
+FORKS_READ_SHARED_MEMORY = """import mmap, os, time
+x = mmap.mmap(-1, 200_000_000)
+for start in range(0, len(x), 4096): x[start] = 1
+for _ in range(4):
+    if not os.fork():
+        for start in range(0, len(x), 10**6): x[start : start + 10**6 : 4096]; time.sleep(0.005)
+        os._exit(0)
+for _ in range(4): os.wait()
+"""
+FORKS_SPIKE_UNSEEN = """import os, signal, time
+x, watcher = bytearray(b"1") * 200_000_000, os.getppid()
+spiked, ending = os.pipe(), os.pipe()
+os.kill(watcher, signal.SIGSTOP)
+for _ in range(4):
+    if not os.fork():
+        y = bytearray(b"1") * 100_000_000; del y
+        os.write(spiked[1], b"."); os.read(ending[0], 1); os._exit(0)
+for _ in range(4): os.read(spiked[0], 1)
+os.kill(watcher, signal.SIGCONT)
+time.sleep(2)
+os.write(ending[1], b"....")
+for _ in range(4): os.wait()
 """
 
 
@@ -64,20 +98,18 @@ def watch(script):
         FORKS.format(rounds=15, then="os.execl('/bin/sleep', 'sleep', '0.02')"),
         FORKS.format(rounds=15, then="del x; time.sleep(0.05)"),
         SPAWNS_WHILE_A_THREAD_ALLOCATES,
+        PARENT_FREES.format(after=0),
+        PARENT_FREES.format(after=0.5),
+        FORKS_READ_SHARED_MEMORY,
     ],
-    ids=["forks end", "forks exec", "forks free", "vfork"],
+    ids=["forks end", "exec", "free", "vfork", "parent frees", "parent frees later", "mapped"],
 )
 def test_inherited_memory_counts_once(script):
     assert watch(script) == pytest.approx([210 * MB, 210 * MB], rel=0.1)
 
 
 def test_a_fork_keeps_a_spike_of_its_own():
-    spike = (
-        "os.kill(watcher, SIGSTOP); b'1' * 100_000_000; os.kill(watcher, SIGCONT); time.sleep(1)"
-    )
-    script = "import os\nfrom signal import *\nwatcher = os.getppid()\n"
-    script += FORKS.format(rounds=1, then=spike)
-    peak, _ = watch(script)
+    peak, _ = watch(FORKS_SPIKE_UNSEEN)
     assert peak == pytest.approx(610 * MB, rel=0.1)
 
 

@@ -4,9 +4,13 @@ psutil has no high-water mark, and costs too much to ask about every process ten
 """
 
 import re
+from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
-_SIZES = re.compile(rb"Vm(?:Size|HWM|RSS):\s+(\d+) kB")
+_SIZES = re.compile(rb"(?:VmHWM|VmRSS|RssAnon|RssFile):\s+(\d+) kB")
+_SHARES = re.compile(rb"^(Pss(?=:)|Shared(?=_Clean|_Dirty))\w*:\s+(\d+) kB", re.MULTILINE)
+_MAPS = "smaps_rollup" if Path("/proc/self/smaps_rollup").exists() else "smaps"  # before 4.14
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
 
 
@@ -24,9 +28,19 @@ class Stat(NamedTuple):
 class Sizes(NamedTuple):
     """In bytes, and in the file's order."""
 
-    virtual: int
     mark: int
     resident: int
+    anonymous: int  # all that a fork inherits; it maps files and shared memory anew
+    of_files: int
+
+    @property
+    def mapped(self) -> int:
+        return self.resident - self.anonymous
+
+
+class Shares(NamedTuple):
+    proportional: int
+    shared: int
 
 
 def stat(task: str) -> Stat | None:
@@ -48,13 +62,21 @@ def stat(task: str) -> Stat | None:
 def sizes(pid: int) -> Sizes | None:
     """None as soon as it begins to end, while its pages may still be mapped."""
     found = _SIZES.findall(_read(f"{pid}/status"))
-    return Sizes(*(int(size) * 1024 for size in found)) if found else None
+    return Sizes(*(int(size) * 1024 for size in found)) if len(found) == 4 else None
 
 
-def _read(name: str) -> bytes:
+def shares(pid: int) -> Shares | None:
+    """Dear: the kernel walks its page tables."""
+    sums: Counter[bytes] = Counter()
+    for name, size in _SHARES.findall(_read(f"{pid}/{_MAPS}", limit=-1)):
+        sums[name] += int(size) * 1024
+    return Shares(sums[b"Pss"], sums[b"Shared"]) if sums else None
+
+
+def _read(name: str, limit: int = 16384) -> bytes:
     """Nothing, of a process that has ended."""
     try:
         with open(f"/proc/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (twice as fast)
-            return file.read(16384)
+            return file.read(limit)
     except OSError:
         return b""

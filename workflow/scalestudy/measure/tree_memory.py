@@ -1,11 +1,10 @@
 """The memory of several processes together, with the pages that forks share counted once."""
 
+import math
 import os
 import resource
 import time
 from typing import NamedTuple
-
-import psutil
 
 from scalestudy.measure import proc
 
@@ -16,66 +15,47 @@ _FAULTS_BEFORE_EXEC = 64  # more than a child of vfork ever takes
 
 
 class _Count(NamedTuple):
-    resident: int = 0
-    others_part: int = 0  # of the pages that it shares
+    then: proc.Sizes
+    shares: proc.Shares
+
+    def own_part(self, now: proc.Sizes) -> int:
+        """Pages mapped since then may be counted in another process already, so they wait."""
+        grown = now.resident - self.then.resident - max(now.mapped - self.then.mapped, 0)
+        return max(self.shares.proportional + grown, 0)
+
+    def changed_bytes(self, now: proc.Sizes) -> int:
+        return max(self.then.anonymous - now.anonymous, 0) + abs(now.mapped - self.then.mapped)
 
 
 class TreeMemory:
     def __init__(self) -> None:
+        self._sharing: set[int] = set()
         self._counts: dict[int, _Count] = {}
-        self._faults_then = self._freed_bytes = 0
+        self._faults_then = 0
         self._recount_at_s = 0.0
-        self._inherited_bytes: dict[int, int] = {}
+        # A mark includes shared pages. If their process lets go of them, that was no spike of
+        # its own. By pid and whether it is a fork, since exec begins a new mark.
+        self._most_shared: dict[tuple[int, bool], int] = {}
         self._peak_bytes = self._largest_bytes = 0
 
     def sample(self, stats: dict[int, proc.Stat]) -> int:
         """Resident now. Also takes the kernel's high-water marks into the peak."""
-        # Sizes come second. When a process lets go of pages in the middle of a count, those that
-        # are read later take over its part; it must then not count as well.
-        self._count_shared_pages(stats)
-        sizes = {pid: own for pid in stats if (own := proc.sizes(pid))}
-        self._freed_bytes = sum(
-            max(count.resident - sizes[pid].resident, 0)
-            for pid, count in self._counts.items()
-            if pid in sizes
-        )
-        known, self._inherited_bytes = self._inherited_bytes, {}
-        resident = marks = 0
+        sizes = _sizes(stats)
+        if self._recount(stats, sizes):
+            # When a process lets go of pages in the middle of a count, those that are read later
+            # take over its part; it must then not count as well.
+            sizes = _sizes(stats)
+        known = {pid for pid, _ in self._most_shared}
+        most_shared = self._update_most_shared(stats, sizes)
+        resident = spikes = 0
         for pid, own in sizes.items():
-            inherited = 0
-            if stats[pid].is_fork:
-                parents = sizes.get(stats[pid].parent, proc.Sizes(0, 0, 0))
-                inherited = known.get(pid, min(own.mark, parents.resident))
-                self._inherited_bytes[pid] = inherited
-                # Between vfork and exec, a child shows its parent's memory as its own.
-                is_untouched = stats[pid].page_faults < _FAULTS_BEFORE_EXEC
-                if is_untouched and (pid not in known or own == parents):
-                    continue
-            now = max(own.resident - self._counts.get(pid, _Count()).others_part, 0)
-            resident += now
-            # A fork's mark begins at its parent's size, which is no spike of its own.
-            marks += now + max(own.mark - max(own.resident, inherited), 0)
+            if _may_be_vfork(stats[pid], own, sizes, is_new=pid not in known):
+                continue
+            resident += self._counts[pid].own_part(own) if pid in self._counts else own.resident
+            spikes += max(own.mark - max(own.resident, most_shared[pid]), 0)
             self._largest_bytes = max(self._largest_bytes, own.mark)
-        self._peak_bytes = max(self._peak_bytes, marks, self._largest_bytes)
+        self._peak_bytes = max(self._peak_bytes, resident + spikes, self._largest_bytes)
         return resident
-
-    def _count_shared_pages(self, stats: dict[int, proc.Stat]) -> None:
-        """Of forks and their parents. It walks page tables, so only when it may have changed."""
-        living = {pid for pid, stat in stats.items() if not stat.has_ended}
-        forks = {pid for pid in living if stats[pid].is_fork}
-        sharing = forks | ({stats[pid].parent for pid in forks} & living)
-        faults = sum(stats[pid].page_faults for pid in sharing)
-        copied = (faults - self._faults_then) * resource.getpagesize()
-        memory = sum(count.resident - count.others_part for count in self._counts.values())
-        if (
-            sharing != self._counts.keys()
-            or copied + self._freed_bytes > _CHANGED_SHARE * memory
-            or time.monotonic() > self._recount_at_s
-        ):
-            start_s = time.thread_time()
-            self._counts, self._faults_then = {pid: _count(pid) for pid in sharing}, faults
-            cost_s = time.thread_time() - start_s
-            self._recount_at_s = time.monotonic() + cost_s / _RECOUNTS_SHARE_OF_A_CORE
 
     def peak_bytes(self) -> int | None:
         """The largest sum of the marks of processes that lived at one time."""
@@ -86,13 +66,58 @@ class TreeMemory:
         is_higher = ended > max(self._largest_bytes, ours.mark * 1.1 if ours else 0)
         return self._peak_bytes + (ended - self._largest_bytes) * is_higher or None
 
+    def _recount(self, stats: dict[int, proc.Stat], sizes: dict[int, proc.Sizes]) -> bool:
+        """The shares of forks and their parents, if they may have changed."""
+        living = {pid for pid, stat in stats.items() if not stat.has_ended}
+        forks = {pid for pid in living if stats[pid].is_fork}
+        sharing = forks | ({stats[pid].parent for pid in forks} & living)
+        faults = sum(stats[pid].page_faults for pid in sharing)
+        changed = (faults - self._faults_then) * resource.getpagesize() + sum(
+            count.changed_bytes(sizes[pid]) for pid, count in self._counts.items() if pid in sizes
+        )
+        memory = sum(count.shares.proportional for count in self._counts.values())
+        is_fresh = changed <= _CHANGED_SHARE * memory and time.monotonic() < self._recount_at_s
+        if sharing == self._sharing and (is_fresh or not sharing):
+            return False
+        start_s = time.thread_time()
+        self._counts = {pid: count for pid in sharing if (count := _count(pid))}
+        cost_s = time.thread_time() - start_s
+        self._recount_at_s = time.monotonic() + cost_s / _RECOUNTS_SHARE_OF_A_CORE
+        self._sharing, self._faults_then = sharing, faults
+        return True
 
-def _count(pid: int) -> _Count:
-    try:
-        process = psutil.Process(pid)
-        before, memory = process.memory_info().rss, process.memory_full_info()
-    except (psutil.Error, OSError):
-        return _Count()
-    # psutil reads rss after pss. Pages freed in between must not pass for this process's own.
-    resident = max(before, memory.rss)
-    return _Count(resident, max(resident - memory.pss, 0))
+    def _update_most_shared(
+        self, stats: dict[int, proc.Stat], sizes: dict[int, proc.Sizes]
+    ) -> dict[int, int]:
+        most: dict[int, int] = {}
+        for pid, own in sizes.items():  # parents first
+            key, parent = (pid, stats[pid].is_fork), stats[pid].parent
+            shared = self._counts[pid].shares.shared if pid in self._counts else 0
+            most[pid] = max(self._most_shared.get(key, 0), shared)
+            if stats[pid].is_fork and key not in self._most_shared and parent in most:
+                # Either may have freed what both held, before we came to count it.
+                most[pid] = max(most[pid], min(own.mark, sizes[parent].anonymous))
+                most[parent] = max(most[parent], min(sizes[parent].mark, own.anonymous))
+        self._most_shared = {(pid, stats[pid].is_fork): size for pid, size in most.items()}
+        return most
+
+
+def _sizes(stats: dict[int, proc.Stat]) -> dict[int, proc.Sizes]:
+    return {pid: own for pid in stats if (own := proc.sizes(pid))}
+
+
+def _count(pid: int) -> _Count | None:
+    before, shares, after = proc.sizes(pid), proc.shares(pid), proc.sizes(pid)
+    if not (before and shares and after):
+        return None
+    # The larger, so that pages which came or went meanwhile do not pass for its own.
+    return _Count(max(before, after, key=lambda own: own.resident), shares)
+
+
+def _may_be_vfork(
+    stat: proc.Stat, own: proc.Sizes, sizes: dict[int, proc.Sizes], is_new: bool
+) -> bool:
+    """Until exec, such a child shows its parent's memory as its own, pages of files included."""
+    if not stat.is_fork or stat.page_faults >= _FAULTS_BEFORE_EXEC or stat.parent not in sizes:
+        return False
+    return is_new or math.isclose(own.of_files, sizes[stat.parent].of_files, rel_tol=0.05)
