@@ -85,10 +85,25 @@ time.sleep(2)
 os.write(ending[1], b"....")
 for _ in range(4): os.wait()
 """
+SPIKES_AFTER_ITS_FORK_ENDED = """import os, signal, subprocess, sys, time
+x = bytearray(b"1") * 200_000_000
+if not os.fork():
+    time.sleep(0.5); os._exit(0)
+os.wait()
+del x
+hold = "x = bytearray(b'1') * 200_000_000; print(flush=True); input()"
+other = subprocess.Popen([sys.executable, "-Sc", hold], stdin=-1, stdout=-1)
+other.stdout.readline()
+os.kill(os.getppid(), signal.SIGSTOP)
+x = bytearray(b"1") * 200_000_000; del x
+os.kill(os.getppid(), signal.SIGCONT)
+time.sleep(1)
+other.communicate(b".")
+"""
 
 
-def watch(script):
-    return json.loads(subprocess.check_output([sys.executable, "-c", WATCH, script]))
+def watch(script, watcher=WATCH):
+    return json.loads(subprocess.check_output([sys.executable, "-c", watcher, script]))
 
 
 @pytest.mark.parametrize(
@@ -116,3 +131,14 @@ def test_a_fork_keeps_a_spike_of_its_own():
 def test_huge_pages_that_replace_shared_ones_count():
     peak, _ = watch(REPLACES_WHAT_A_FORK_HOLDS)
     assert peak == pytest.approx(410 * MB, rel=0.1)
+
+
+def test_a_parent_keeps_a_spike_once_its_forks_have_ended():
+    peak, _ = watch(SPIKES_AFTER_ITS_FORK_ENDED)
+    assert peak == pytest.approx(420 * MB, rel=0.1)
+
+
+def test_forks_that_are_never_counted_add_only_what_they_allocate():
+    script = FORKS.format(rounds=1, then="y = bytearray(b'1') * 100_000_000; time.sleep(3)")
+    never = WATCH.replace("memory_bytes()", "memory_bytes(may_count=False)")
+    assert watch(script, never) == pytest.approx([600 * MB, 600 * MB], rel=0.1)

@@ -51,8 +51,13 @@ class ProcessTree:
     def cpu_s(self) -> float:
         return self._cpu_s
 
-    def memory_bytes(self) -> int:
-        return self._memory.sample(self._stats)
+    def memory_bytes(self, may_count: bool = True) -> int:
+        return self._memory.sample(self._stats, may_count)
+
+    @property
+    def counting_s(self) -> float:
+        """Our CPU time spent on counting shared pages."""
+        return self._memory.counting_s
 
     def peak_bytes(self) -> int | None:
         return self._memory.peak_bytes()

@@ -70,12 +70,20 @@ class Sampler:
         self._busy_s = _busy_s()
         if self._devices:
             self._write_gpus(0, [[own._replace(utilization=None) for own in self._devices.read()]])
+        plain_s = 0.0  # our CPU time, but for counts of shared pages
         for count in itertools.count(1):
-            owed_s = time.thread_time() / _MOST_OF_A_CORE - (time.monotonic() - self._start_s)
-            if self._stopped.wait(max(_INTERVAL_S, owed_s - _CREDIT_S)):
+            spent_s = time.thread_time()
+            owed_s = spent_s / _MOST_OF_A_CORE - (time.monotonic() - self._start_s) - _CREDIT_S
+            last_s = spent_s - self._tree.counting_s - plain_s
+            plain_s += last_s
+            # One count can cost seconds of our share. Half of it pays that off, and the other
+            # half goes on sampling without counts.
+            wait_s = max(_INTERVAL_S, min(owed_s, 2 * last_s / _MOST_OF_A_CORE))
+            if self._stopped.wait(wait_s):
                 return
             self._tree.look()
-            self._memory_bytes = max(self._memory_bytes, self._tree.memory_bytes())
+            resident = self._tree.memory_bytes(may_count=owed_s <= wait_s)
+            self._memory_bytes = max(self._memory_bytes, resident)
             if count % _THREADS_AND_GPUS_EVERY == 2:
                 self._runnable.append(self._tree.runnable_threads())
                 if self._devices:
