@@ -10,10 +10,10 @@ pytestmark = pytest.mark.slow
 MB = 10**6
 
 # In a process of its own, because a tree takes in every child that its process ever had.
-WATCH = """import json, subprocess, sys
+WATCH = """import json, os, subprocess, sys
 from scalestudy.measure.process_tree import ProcessTree
 tree, resident = ProcessTree(), []
-program = subprocess.Popen([sys.executable, "-S", "-c", sys.argv[1]])
+program = subprocess.Popen([sys.executable, "-Sc", f"watcher = {os.getpid()}\\n" + sys.argv[1]])
 while program.poll() is None:
     tree.look()
     resident.append(tree.memory_bytes())
@@ -46,10 +46,10 @@ x = load()
 if not os.fork():
     time.sleep(6); os._exit(0)
 time.sleep(0.3)
-os.kill(os.getppid(), signal.SIGSTOP)
+os.kill(watcher, signal.SIGSTOP)
 del x
 x = load()
-os.kill(os.getppid(), signal.SIGCONT)
+os.kill(watcher, signal.SIGCONT)
 os.wait()
 os._exit(0)
 """
@@ -72,7 +72,7 @@ for _ in range(4):
 for _ in range(4): os.wait()
 """
 FORKS_SPIKE_UNSEEN = """import os, signal, time
-x, watcher = bytearray(b"1") * 200_000_000, os.getppid()
+x = bytearray(b"1") * 200_000_000
 spiked, ending = os.pipe(), os.pipe()
 os.kill(watcher, signal.SIGSTOP)
 for _ in range(4):
@@ -94,9 +94,9 @@ del x
 hold = "x = bytearray(b'1') * 200_000_000; print(flush=True); input()"
 other = subprocess.Popen([sys.executable, "-Sc", hold], stdin=-1, stdout=-1)
 other.stdout.readline()
-os.kill(os.getppid(), signal.SIGSTOP)
+os.kill(watcher, signal.SIGSTOP)
 x = bytearray(b"1") * 200_000_000; del x
-os.kill(os.getppid(), signal.SIGCONT)
+os.kill(watcher, signal.SIGCONT)
 time.sleep(1)
 other.communicate(b".")
 """

@@ -39,8 +39,14 @@ def test_a_short_spike_in_a_grandchild(folder):
 
 
 def test_a_spike_between_two_samples(folder):
-    script = "import os, signal\nos.kill(os.getppid(), signal.SIGSTOP)\nx = b'1' * 300_000_000\n"
-    row = usage(folder, script + "del x\nos.kill(os.getppid(), signal.SIGCONT)\nos._exit(0)")
+    script = """import os, signal
+sampler = os.getppid()
+os.kill(sampler, signal.SIGSTOP)
+x = b"1" * 300_000_000; del x
+os.kill(sampler, signal.SIGCONT)
+os._exit(0)
+"""
+    row = usage(folder, script)
     assert int(row["peak_memory_bytes"]) == pytest.approx(300 * MB, rel=0.1)
 
 
