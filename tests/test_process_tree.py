@@ -20,6 +20,21 @@ while program.poll() is None:
 assert program.returncode == 0
 print(json.dumps([tree.peak_bytes(), max(resident)]))
 """
+# Counts of shared pages are made as dear as a pool of many gigabytes makes them.
+SAMPLE_WITH_DEAR_COUNTS = """import os, pathlib, subprocess, sys, time
+from scalestudy.measure import proc
+from scalestudy.measure.sampler import Sampler
+def dear_shares(pid, shares=proc.shares):
+    end_s = time.thread_time() + 0.1
+    while time.thread_time() < end_s: pass
+    return shares(pid)
+proc.shares = dear_shares
+nowhere = pathlib.Path(os.devnull)
+sampler = Sampler(nowhere, nowhere, None)
+sampler.start(time.monotonic())
+subprocess.check_call([sys.executable, "-Sc", sys.argv[1]])
+print(sampler.stop(time.monotonic()).peak_memory_bytes)
+"""
 FORKS = """import os, time
 x = bytearray(b"1") * 200_000_000
 for _ in range({rounds}):
@@ -142,3 +157,10 @@ def test_forks_that_are_never_counted_add_only_what_they_allocate():
     script = FORKS.format(rounds=1, then="y = bytearray(b'1') * 100_000_000; time.sleep(3)")
     never = WATCH.replace("memory_bytes()", "memory_bytes(may_count=False)")
     assert watch(script, never) == pytest.approx([600 * MB, 600 * MB], rel=0.1)
+
+
+@pytest.mark.alone
+def test_sampling_goes_on_after_a_dear_count():
+    later = "time.sleep(2); y = bytearray(b'1') * 100_000_000; time.sleep(4)"
+    peak = watch(FORKS.format(rounds=1, then=later), SAMPLE_WITH_DEAR_COUNTS)
+    assert peak == pytest.approx(610 * MB, rel=0.1)

@@ -63,16 +63,6 @@ for _ in range(4):
         time.sleep(2.5); os._exit(0)
 for _ in range(4): os.wait()
 """
-# Counting their shared pages takes the sampler's share of a core for many seconds.
-POOL = """import os, time
-x = bytearray(b"1") * 600_000_000
-for _ in range(24):
-    if not os.fork():
-        time.sleep(1.5)
-        y = bytearray(b"1") * 30_000_000
-        time.sleep(3); os._exit(0)
-for _ in range(24): os.wait()
-"""
 
 
 @pytest.mark.parametrize(
@@ -83,7 +73,6 @@ for _ in range(24): os.wait()
         ({"command": HOLD, "parameters": {"replicas": 2}}, 400),
         ({"script": FORK}, 200),
         ({"script": FORK.replace("time.sleep", "x[::4096] = x[1::4096]; time.sleep")}, 1000),
-        ({"script": POOL}, 1320),
         ({"script": BESIDE_ITS_PARENT}, 400),
         ({"command": f"[ $RANK = 1 ] || {HOLD}", "parameters": {"replicas": 2}}, 200),
     ],
@@ -93,7 +82,6 @@ for _ in range(24): os.wait()
         "ranks",
         "forks share",
         "forks copy",
-        "large pool",
         "brief child",
         "idle rank",
     ],
