@@ -12,12 +12,13 @@ from pathlib import Path
 import psutil
 import pytest
 
+from scalestudy import store
+from scalestudy.config.loading import load_config
 from scalestudy.driver import stages
 from scalestudy.driver.scaffold import write_study_folder
-from scalestudy.study import store
-from scalestudy.study.loading import load_config
-from scalestudy.study.plan import make_plan
-from scalestudy.study.records import NodeKind, System
+from scalestudy.model.shape import NodeKind
+from scalestudy.plan.planner import make_plan
+from scalestudy.store.records import System
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

@@ -12,10 +12,12 @@ import typer
 
 import scalestudy
 from scalestudy import cli, notebook
+from scalestudy.config import models
+from scalestudy.config.catalog import WORKLOADS
 from scalestudy.driver import stages
+from scalestudy.model.status import Status
 from scalestudy.readers import nvidia_smi, sacct
-from scalestudy.study import config, records, tables
-from scalestudy.study.catalog import WORKLOADS
+from scalestudy.store import records, tables
 
 FIXTURE = Path(__file__).parent / "fixtures/interface.json"
 _FIGURE_DATA = ("POINT_USAGE_TABLE", "TIMELINE_TABLE", "BAND_TABLE")
@@ -42,9 +44,9 @@ def present():
     import scalestudy_meter
 
     names = {
-        f"config {own.__name__}": list(own.model_fields) for own in config.Section.__subclasses__()
+        f"config {own.__name__}": list(own.model_fields) for own in models.Section.__subclasses__()
     }
-    names["config Cluster"] = list(config.Cluster.model_fields)
+    names["config Cluster"] = list(models.Cluster.model_fields)
     names |= {
         f"workload {name}": list(own.parameters.model_fields) for name, own in WORKLOADS.items()
     }
@@ -61,7 +63,7 @@ def present():
     for own in (sacct.Job, nvidia_smi.Gpu):
         names[f"json {own.__name__}"] = [field.name for field in dataclasses.fields(own)]
     names["files"] = sorted({name for stage in stages.STAGES for name in stage.outputs})
-    names["statuses"] = [status for own in get_args(records.Status) for status in get_args(own)]
+    names["statuses"] = [status for own in get_args(Status) for status in get_args(own)]
     names |= _python(scalestudy, scalestudy.__all__)
     names |= _python(notebook, notebook.__all__)
     return names | dict(_python(scalestudy_meter, ["Meter", "record", "skip"]))

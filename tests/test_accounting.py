@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scalestudy import store
 from scalestudy.driver import accounting, slurm
 from scalestudy.driver.usage_listing import gpus_in, jobs_in
+from scalestudy.model.errors import InputError
 from scalestudy.readers import nvidia_smi, sacct
-from scalestudy.study import store
-from scalestudy.study.errors import InputError
-from scalestudy.study.records import Record
+from scalestudy.store.records import Record
 
 GIB, MIB = 2**30, 2**20
 LISTING = """\

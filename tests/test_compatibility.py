@@ -10,9 +10,10 @@ import pytest
 
 import interface
 from helpers import ROOT
+from scalestudy import store
 from scalestudy.driver.planning import prepare
-from scalestudy.study import store
-from scalestudy.study.records import Record, Spec
+from scalestudy.model import layout
+from scalestudy.store.records import Record, Spec
 
 STORED = ROOT / "tests/fixtures/format-1"  # never to be changed
 
@@ -54,7 +55,7 @@ def test_no_stored_field_is_lost(name, kind):
 def test_results_of_format_1_open_whole(folder):
     shutil.copytree(STORED, folder.path, dirs_exist_ok=True)
     survey = prepare([], {}, through_slurm=False).survey
-    assert set(survey.plan.jobs) == {path.name for path in store.RUNS.iterdir()}
+    assert set(survey.plan.jobs) == {path.name for path in layout.RUNS.iterdir()}
     assert survey.to_measure == []
     measured = folder.measurements()
     folder.run("scalestudy", "report", status=1)  # one run had failed

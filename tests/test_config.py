@@ -3,9 +3,9 @@ import re
 import pytest
 
 from helpers import CLUSTER, LAPTOP
-from scalestudy.study.errors import InputError
-from scalestudy.study.loading import load_config
-from scalestudy.study.plan import make_plan
+from scalestudy.config.loading import load_config
+from scalestudy.model.errors import InputError
+from scalestudy.plan.planner import make_plan
 
 NMT = {"command": None, "workload": "nmt-torch"}
 TABLE = {"command": None, "table": "t.csv", "parameters": None, "repetitions": None}

@@ -8,9 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from helpers import CLUSTER, SMALL, analysed, event, loopback_only, make_tables, tabled, write_trace
-from scalestudy.study import store
-from scalestudy.study.environments import environment_for
-from scalestudy.study.records import NodeKind, Record, System
+from scalestudy import store
+from scalestudy.model.shape import NodeKind
+from scalestudy.plan.environments import environment_for
+from scalestudy.store.records import Record, System
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 TWO_CORES = System(nodes=[NodeKind(cores=2)])

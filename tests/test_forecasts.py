@@ -12,7 +12,7 @@ from helpers import CLUSTER, ROOT, tabled
 from scalestudy.analysis.forecast.blend import Blend
 from scalestudy.analysis.forecast.tables import Forecasts
 from scalestudy.analysis.scaling import scaling_rows
-from scalestudy.study.tables import Row
+from scalestudy.store.tables import Row
 
 COUNTS = [1, 2, 4, 8]
 

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from scalestudy.analysis.usage import sampled
 from scalestudy.measure import gpus
 from scalestudy.measure.sampler import Sampler
-from scalestudy.study.records import Rank, Record, Report, Shape, Spec
-from scalestudy.study.store import RunFolder
+from scalestudy.model.shape import Shape
+from scalestudy.store import RunFolder
+from scalestudy.store.records import Rank, Record, Report, Spec
 
 
 def refuse(code):

@@ -9,10 +9,11 @@ import pytest
 
 import scalestudy
 from helpers import AMDAHL, AMDAHL_SPEEDUPS, StudyFolder, alive, study, wait_for
-from scalestudy.study import store
-from scalestudy.study.loading import load_config
-from scalestudy.study.plan import make_plan
-from scalestudy.study.records import NodeKind, System
+from scalestudy import store
+from scalestudy.config.loading import load_config
+from scalestudy.model.shape import NodeKind
+from scalestudy.plan.planner import make_plan
+from scalestudy.store.records import System
 
 pytestmark = [pytest.mark.workflow, pytest.mark.usefixtures("two_cores")]
 

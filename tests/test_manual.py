@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from helpers import BIN, ROOT, event, study, write_trace
-from scalestudy.study.loading import load_config
+from scalestudy.config.loading import load_config
 
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -9,9 +9,10 @@ import pytest
 from msgspec.structs import replace
 
 from helpers import BIN, MPI_STUDY, PROBE, alive, commit_all, loopback_only, wait_for
+from scalestudy import store
 from scalestudy.measure import outcome
-from scalestudy.study import store
-from scalestudy.study.records import Claim, NodeKind, Record, Spec, System
+from scalestudy.model.shape import NodeKind
+from scalestudy.store.records import Claim, Record, Spec, System
 
 MACHINE = System(nodes=[NodeKind(cores=2, gpus={"": 4})])
 # A child, and a daemon that leaves the session and ignores SIGTERM.

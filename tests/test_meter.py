@@ -11,10 +11,11 @@ from unittest.mock import MagicMock
 import pytest
 
 from helpers import ROOT, study
-from scalestudy.readers.runs import read_run
-from scalestudy.study import reports, store
-from scalestudy.study.metric import MetricError
-from scalestudy.study.records import Metric
+from scalestudy import store
+from scalestudy.model.metric import Metric
+from scalestudy.store import reports
+from scalestudy.store.metric import MetricError
+from scalestudy.store.states import read_run
 
 RATE = Metric(kind="throughput", meter=True)
 METERED = {"metric": {"kind": "throughput", "unit": "x/s", "meter": True}}

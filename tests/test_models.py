@@ -13,9 +13,9 @@ from extrap.modelers import single_parameter
 from extrap.modelers.model_generator import ModelGenerator
 
 from helpers import BIN, analysed
-from scalestudy.analysis.models import extrap_bridge, search
+from scalestudy.analysis.models import extrap_bridge
 from scalestudy.analysis.models.fitting import Problem
-from scalestudy.study import formulas
+from scalestudy.model import formulas, search
 
 POINTS = np.array([2.0, 4, 8, 16, 32])
 

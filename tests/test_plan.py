@@ -3,12 +3,12 @@ import shutil
 import pytest
 
 from helpers import CLUSTER, LAPTOP, study
+from scalestudy.config.loading import load_config
 from scalestudy.driver import slurm
 from scalestudy.driver.planning import prepare
-from scalestudy.study.errors import InputError
-from scalestudy.study.loading import load_config
-from scalestudy.study.plan import make_plan
-from scalestudy.study.records import NodeKind
+from scalestudy.model.errors import InputError
+from scalestudy.model.shape import NodeKind
+from scalestudy.plan.planner import make_plan
 
 
 def ids(plan):

@@ -11,9 +11,9 @@ import pytest
 
 from helpers import ROOT, analysed, event, study, write_trace
 from scalestudy import notebook
+from scalestudy.model import formulas
+from scalestudy.model.errors import InputError
 from scalestudy.readers.profiles import files
-from scalestudy.study import formulas
-from scalestudy.study.errors import InputError
 
 LULESH = "lulesh/lulesh-annotation-profile-{replicas}core*.json"
 

@@ -12,19 +12,19 @@ import pytest
 from ruamel.yaml import YAML
 
 from helpers import BIN, ROOT, loopback_only
-from scalestudy.study import config, tables
-from scalestudy.study.catalog import CnnParameters, NmtParameters, ServeParameters
-from scalestudy.study.loading import load_config
-from scalestudy.study.plan import make_plan
-from scalestudy.study.records import NodeKind, Report, System
+from scalestudy.config import models
+from scalestudy.config.catalog import CnnParameters, NmtParameters, ServeParameters
+from scalestudy.config.loading import load_config
+from scalestudy.model.shape import NodeKind
+from scalestudy.plan.planner import make_plan
+from scalestudy.store import tables
+from scalestudy.store.records import Report, System
 
 PACKAGE = ROOT / "workflow/scalestudy"
 MAY_IMPORT = {
-    "study": {"study"},
-    "measure": {"measure", "study"},
-    "readers": {"readers", "study"},
-    "analysis": {"analysis", "readers", "study"},
-    "report": {"report", "study"},
+    "measure": {"measure", "model", "store"},
+    "readers": {"readers", "model"},
+    "config": {"config", "model"},
     "workloads": set(),
 }
 CONFIGS = [ROOT / "config/config.yaml", *sorted((ROOT / "config/examples").glob("*.yaml"))]
@@ -66,12 +66,12 @@ def test_measuring_loads_nothing_heavy():
 
 def test_schema_is_current():
     stored = json.loads((ROOT / "config/schema.json").read_text())
-    assert stored == config.json_schema(), "see docs/development.md"
+    assert stored == models.json_schema(), "see docs/development.md"
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
 def test_shipped_configs_are_valid(folder, path):
-    jsonschema.validate(YAML(typ="safe").load(path), config.json_schema())
+    jsonschema.validate(YAML(typ="safe").load(path), models.json_schema())
     large = System(nodes=[NodeKind(cores=64, gpus={"": 8})])
     plan = make_plan(load_config([path]), large)
     reasons = {run.skipped for study in plan.studies.values() for run in study.runs}
@@ -106,7 +106,7 @@ def test_the_published_results_are_redrawn(folder):
 def test_schema_refuses_a_misspelt_key():
     study = {"command": "a", "scale": "n", "scaling": "size", "repetition": 1}
     with pytest.raises(jsonschema.ValidationError, match="repetition"):
-        jsonschema.validate({"studies": {"s": study}}, config.json_schema())
+        jsonschema.validate({"studies": {"s": study}}, models.json_schema())
 
 
 def undocumented(page, names):
@@ -114,22 +114,22 @@ def undocumented(page, names):
 
 
 def test_every_key_and_column_is_documented():
-    models = [
-        config.Config,
-        config.Study,
-        config.Cluster,
-        config.MetricSettings,
-        config.Plot,
+    sections = [
+        models.Config,
+        models.Study,
+        models.Cluster,
+        models.MetricSettings,
+        models.Plot,
     ]
-    assert not undocumented("config/README.md", [key for m in models for key in m.model_fields])
+    assert not undocumented("config/README.md", [key for m in sections for key in m.model_fields])
     assert not undocumented(
         "docs/workloads.md", NmtParameters.model_fields | CnnParameters.model_fields
     )
     assert not undocumented("docs/meter.md", Report.__struct_fields__)
-    assert not undocumented("docs/profiles.md", config.Regions.model_fields)
-    assert not undocumented("docs/forecasts.md", config.Forecast.model_fields)
+    assert not undocumented("docs/profiles.md", models.Regions.model_fields)
+    assert not undocumented("docs/forecasts.md", models.Forecast.model_fields)
     assert not undocumented(
-        "docs/serving.md", config.LoadSettings.model_fields | ServeParameters.model_fields
+        "docs/serving.md", models.LoadSettings.model_fields | ServeParameters.model_fields
     )
     pages = {
         "docs/results.md": (tables.RUNS_TABLE, tables.SCALING_TABLE, tables.PRECISION_TABLE),

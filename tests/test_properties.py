@@ -14,18 +14,19 @@ from hypothesis import strategies as st
 from helpers import study
 from scalestudy.analysis import intervals
 from scalestudy.analysis.suspects import suspects
+from scalestudy.config.loading import as_yaml, load_config
 from scalestudy.measure.hardware import cpu_list
+from scalestudy.model import formulas, paths
+from scalestudy.model.errors import InputError
+from scalestudy.model.metric import Metric
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import parse_memory, parse_time
 from scalestudy.readers.profiles.timeline import covered
-from scalestudy.readers.samples import read_samples
 from scalestudy.readers.table import read_table
 from scalestudy.report.paper import latex, markdown
-from scalestudy.study import formulas, paths, reports
-from scalestudy.study.errors import InputError
-from scalestudy.study.loading import as_yaml, load_config
-from scalestudy.study.metric import MetricError, find_samples
-from scalestudy.study.outline import Outline
-from scalestudy.study.quantities import parse_memory, parse_time
-from scalestudy.study.records import Metric
+from scalestudy.store import reports
+from scalestudy.store.metric import MetricError, find_samples
+from scalestudy.store.samples import read_samples
 
 POSITIVE = st.floats(1e-6, 1e9)
 SAMPLE = st.lists(POSITIVE, min_size=2, max_size=8)

@@ -14,8 +14,8 @@ from selenium.webdriver.common.by import By
 
 from helpers import event, require, study, tabled, write_trace
 from scalestudy.driver.planning import prepare
+from scalestudy.model import layout
 from scalestudy.report.answer import answer
-from scalestudy.study import store
 
 pytestmark = pytest.mark.slow
 NAMES = ["<script>alert(1)</script>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]
@@ -44,7 +44,7 @@ def page(browser, folder):
     """Opens a copy of the report that has nothing beside it."""
 
     def opened():
-        alone = Path(shutil.copy(store.REPORT, folder.path.parent))
+        alone = Path(shutil.copy(layout.REPORT, folder.path.parent))
         browser.get_log("performance")
         browser.get(alone.as_uri())
         return browser
@@ -87,7 +87,7 @@ def test_a_tree_of_ten_thousand_regions(folder, page):
         write_trace(f"p{p}.json", events)
     folder.configure(s={"profiles": "p{p}.json", "scale": "p", "scaling": "weak"})
     folder.run("scalestudy", "report")
-    assert store.REPORT.stat().st_size < 10e6
+    assert layout.REPORT.stat().st_size < 10e6
     browser = page()
     status = browser.find_element(By.CSS_SELECTOR, "[role=status]")
     assert status.text == "10001 regions, with times at p = 32"
@@ -183,7 +183,7 @@ def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monk
     folder.run("snakemake", "--report", "snakemake.html", "--configfile", "mine.yaml")
     assert "speedup.svg" in Path("snakemake.html").read_text()
 
-    with tarfile.open(store.PACK) as pack:
+    with tarfile.open(layout.PACK) as pack:
         pack.extractall(tmp_path / "else where", filter="data")
     folder.path = tmp_path / "else where/study"
     monkeypatch.chdir(folder.path)
@@ -200,8 +200,8 @@ def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monk
     assert "nothing is measured" in folder.snakemake()
     assert len(Path("REBUILT.sha256").read_text().splitlines()) > 60
     subprocess.run(["sha256sum", "--check", "--quiet", "REBUILT.sha256"], check=True)
-    config = store.DEFAULT_CONFIG.read_text()
-    store.DEFAULT_CONFIG.write_text(config.replace("repetitions: 2", "repetitions: 3"))
+    config = layout.DEFAULT_CONFIG.read_text()
+    layout.DEFAULT_CONFIG.write_text(config.replace("repetitions: 2", "repetitions: 3"))
     folder.snakemake("results/studies/own/runs.csv")
     assert folder.column("own", "status").count("pending") == 2
     assert len((tmp_path / "launches").read_text()) == 6
@@ -227,7 +227,7 @@ def test_a_report_of_the_runs_so_far(folder):
             folder.measure(job.spec)
     measured = folder.measurements()
     assert "1 ok, 1 failed, 1 pending" in folder.run("scalestudy", "report", status=1)
-    assert "Some runs have not ended" in (text := store.REPORT.read_text())
+    assert "Some runs have not ended" in (text := layout.REPORT.read_text())
     assert "exited with status 1" in text and "Of 3 runs, 2 failed or had not ended" in text
     assert folder.measurements() == measured
 

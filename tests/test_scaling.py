@@ -7,14 +7,14 @@ from scipy import stats
 from helpers import LAPTOP, ROOT
 from scalestudy.analysis.collect import collect
 from scalestudy.analysis.scaling import analyse, scaling_rows
+from scalestudy.config.loading import load_config
 from scalestudy.driver import stages
+from scalestudy.model.metric import Metric
+from scalestudy.model.outline import Outline, PlotSettings
+from scalestudy.plan.planner import make_plan
 from scalestudy.report.figures import make_figure
 from scalestudy.report.marks import drawn_series
-from scalestudy.study.loading import load_config
-from scalestudy.study.outline import Outline, PlotSettings
-from scalestudy.study.plan import make_plan
-from scalestudy.study.records import Metric
-from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
+from scalestudy.store.tables import RUNS_TABLE, SCALING_TABLE, Row
 
 
 def outline(scaling="strong", kind="time", **keys):

@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from helpers import CLUSTER, ROOT, make_tables, wait_for
+from scalestudy import store
 from scalestudy.driver import slurm_plugin
 from scalestudy.measure.serving.generator import percentile
-from scalestudy.study import store
-from scalestudy.study.errors import InputError
-from scalestudy.study.records import NodeKind, Peaks, Record, Served, System
+from scalestudy.model.errors import InputError
+from scalestudy.model.shape import NodeKind
+from scalestudy.store.records import Peaks, Record, Served, System
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 TWO_CORES = System(nodes=[NodeKind(cores=2)])

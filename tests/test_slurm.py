@@ -16,7 +16,7 @@ from helpers import (
     SPIKE,
     study,
 )
-from scalestudy.study.environments import environment_for
+from scalestudy.plan.environments import environment_for
 
 pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.usefixtures("on_the_cluster")]
 

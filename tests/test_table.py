@@ -5,8 +5,8 @@ import pytest
 
 from scalestudy.analysis.collect import run_rows
 from scalestudy.driver.planning import prepare
+from scalestudy.model.errors import InputError
 from scalestudy.readers.table import read_table
-from scalestudy.study.errors import InputError
 
 CLEAN = "mode,gpus,rate\na,1,1000.5\na,2,1800.25\na,2,1900\n"
 TABLE = {

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scalestudy.study import placeholders
-from scalestudy.study.commands import wrapped
-from scalestudy.study.metric import MetricError, find_samples, value_of
-from scalestudy.study.quantities import parse_memory, parse_time
-from scalestudy.study.records import Metric
-from scalestudy.study.tables import Row, Table
+from scalestudy.model import placeholders
+from scalestudy.model.metric import Metric
+from scalestudy.model.quantities import parse_memory, parse_time
+from scalestudy.plan.commands import wrapped
+from scalestudy.store.metric import MetricError, find_samples, value_of
+from scalestudy.store.tables import Row, Table
 
 AWKWARD = st.lists(
     st.sampled_from([*"a é'\"\\;$`(){}*#=+-@,~", "$(echo no)", "{v}"]), max_size=8

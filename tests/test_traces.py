@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import analysed, event, write_trace
+from scalestudy.model import paths
+from scalestudy.model.errors import InputError
 from scalestudy.readers.profiles import files, timeline, xplane
-from scalestudy.study import paths
-from scalestudy.study.errors import InputError
 
 
 def microseconds(profile):

@@ -8,10 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from helpers import SMALL, StudyFolder, loopback_only
+from scalestudy import store
 from scalestudy.analysis.profiles import collect_profiles
-from scalestudy.study import store
-from scalestudy.study.environments import environment_for
-from scalestudy.study.records import NodeKind, Record, System
+from scalestudy.model.shape import NodeKind
+from scalestudy.plan.environments import environment_for
+from scalestudy.store.records import Record, System
 
 pytestmark = [pytest.mark.training, pytest.mark.usefixtures("two_cores", "frameworks")]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from helpers import CLUSTER, LAPTOP
-from scalestudy.study.catalog import SCRIPTS, WORKLOADS
-from scalestudy.study.errors import InputError
+from scalestudy.config.catalog import SCRIPTS, WORKLOADS
+from scalestudy.model.errors import InputError
 
 
 def plan(folder, workload="nmt-torch", system=LAPTOP, scaling="strong", env=None, **parameters):

@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 
 from helpers import CLUSTER, ROOT, SPIKE, make_tables
+from scalestudy import store
 from scalestudy.driver.survey import take_survey
 from scalestudy.driver.systems import Site
-from scalestudy.study import growth, store
-from scalestudy.study.environments import environment_for
-from scalestudy.study.records import NodeKind, Record, Request, System
+from scalestudy.model import growth
+from scalestudy.model.shape import NodeKind, Request
+from scalestudy.plan.environments import environment_for
+from scalestudy.store.records import Record, System
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 MB = 10**6

@@ -14,8 +14,8 @@ import numpy as np
 
 from scalestudy.analysis.forecast.blend import CONSTANTS, Blend, Constants
 from scalestudy.analysis.models import extrap_bridge
-from scalestudy.analysis.models.search import Array
-from scalestudy.study.records import Scaling
+from scalestudy.model.scaling import Scaling
+from scalestudy.model.search import Array
 
 GRID = [
     Constants(*values)

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from scalestudy.analysis.models import extrap_bridge, search
-from scalestudy.study import store
-from scalestudy.study.outline import Outline
-from scalestudy.study.records import Metric
-from scalestudy.study.tables import REGIONS_TABLE, Row
+from scalestudy import store
+from scalestudy.analysis.models import extrap_bridge
+from scalestudy.model import search
+from scalestudy.model.metric import Metric
+from scalestudy.model.outline import Outline
+from scalestudy.store.tables import REGIONS_TABLE, Row
 
 REGIONS, SAMPLE = 10_000, 100
 POINTS = np.arange(2.0, 9) ** 3

@@ -12,9 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from folders import BARE_SNAKEFILE, BIN, study_folder
+from scalestudy import store
 from scalestudy.driver.planning import prepare
-from scalestudy.study import store
-from scalestudy.study.records import Record
+from scalestudy.store.records import Record
 
 SIZES, REPETITIONS = [1, 2, 4, 8, 16, 32, 64, 128], 5
 

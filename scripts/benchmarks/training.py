@@ -8,8 +8,9 @@ from pathlib import Path
 
 import scalestudy
 from folders import measure, noise, study_folder
-from scalestudy.study import reports, store
-from scalestudy.study.records import Spec
+from scalestudy import store
+from scalestudy.store import reports
+from scalestudy.store.records import Spec
 
 ROUNDS = 10
 POINTS: dict[str, dict[str, int | str]] = {

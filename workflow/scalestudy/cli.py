@@ -9,7 +9,7 @@ import msgspec
 import typer
 from rich.console import Console
 
-from scalestudy import __version__
+from scalestudy import __version__, store
 from scalestudy.driver import (
     driver_lock,
     listings,
@@ -21,11 +21,10 @@ from scalestudy.driver import (
 )
 from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.scaffold import write_study_folder
+from scalestudy.model.errors import InputError, suggest
+from scalestudy.model.outline import Outline
+from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.readers.profiles.files import read_as_one
-from scalestudy.study import store
-from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.outline import Outline
-from scalestudy.study.records import FAILURES, INTERRUPTIONS
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 

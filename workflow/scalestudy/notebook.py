@@ -20,12 +20,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scalestudy.analysis.models import extrap_bridge  # noqa: F401  (adds our modeler to Extra-P)
+from scalestudy.model import formulas, paths
+from scalestudy.model.errors import InputError, closest
 from scalestudy.readers.profiles import files
 from scalestudy.report import axis, style
 from scalestudy.report.regions import plot_model, scale_times
-from scalestudy.study import formulas, paths
-from scalestudy.study.errors import InputError, closest
-from scalestudy.study.tables import MODELS_TABLE, REGIONS_TABLE, Table
+from scalestudy.store.tables import MODELS_TABLE, REGIONS_TABLE, Table
 
 __all__ = ["Model", "Study", "read_profile"]
 

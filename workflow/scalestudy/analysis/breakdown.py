@@ -7,8 +7,8 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import BREAKDOWN_TABLE, PROFILES_TABLE, Row
+from scalestudy.model.outline import Outline
+from scalestudy.store.tables import BREAKDOWN_TABLE, PROFILES_TABLE, Row
 
 _TIMES = (
     "run_time_s",

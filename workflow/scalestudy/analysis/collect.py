@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from scalestudy.readers.runs import RunState, read_run
+from scalestudy.model import digests
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import Scalar, as_text, as_texts
 from scalestudy.readers.table import read_table
-from scalestudy.study import digests
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import as_text, as_texts
-from scalestudy.study.records import Record, Report, Scalar
-from scalestudy.study.tables import PROFILES_TABLE, Row, runs_table
+from scalestudy.store.records import Record, Report
+from scalestudy.store.states import RunState, read_run
+from scalestudy.store.tables import PROFILES_TABLE, Row, runs_table
 
 _NOT_FINITE = ("nan", "inf", "-inf")  # as the meter spells them
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from scipy.special import stdtrit
 
-from scalestudy.study.tables import with_interval
+from scalestudy.store.tables import with_interval
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import Any
 
 from scalestudy.analysis.scaling import scaling_rows
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import PRECISION_TABLE, Row, runs_table
+from scalestudy.model.outline import Outline
+from scalestudy.store.tables import PRECISION_TABLE, Row, runs_table
 
 _NUMBERS = ("final_loss", "final_loss_scale", "skipped_steps", "peak_gpu_memory_bytes")
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from scalestudy import store
 from scalestudy.analysis.regions import region_rows
+from scalestudy.model.errors import InputError, suggest
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import as_text, normal
 from scalestudy.readers.profiles import files, pattern
 from scalestudy.readers.profiles.profile import Profile, gather
-from scalestudy.readers.runs import read_run
-from scalestudy.study import store
-from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.outline import Outline, normal
-from scalestudy.study.placeholders import as_text
-from scalestudy.study.tables import PROFILES_TABLE, REGIONS_TABLE, Row
+from scalestudy.store.states import read_run
+from scalestudy.store.tables import PROFILES_TABLE, REGIONS_TABLE, Row
 
 Parameters = dict[str, str]
 

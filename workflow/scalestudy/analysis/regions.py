@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from scalestudy.model import paths
+from scalestudy.model.outline import RegionSettings
 from scalestudy.readers.profiles.profile import Profile
-from scalestudy.study import paths
-from scalestudy.study.outline import RegionSettings
-from scalestudy.study.tables import Row
+from scalestudy.store.tables import Row
 
 _COLUMNS = ("time_s", "inclusive_s", "mean_time_s", "mean_inclusive_s")
 

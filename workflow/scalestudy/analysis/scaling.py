@@ -8,9 +8,9 @@ from typing import Any
 from scalestudy.analysis import intervals
 from scalestudy.analysis.intervals import Estimate
 from scalestudy.analysis.suspects import suspects
-from scalestudy.study.outline import Outline, is_excluded
-from scalestudy.study.records import OVERLOADED, OVERSUBSCRIBED, SHARED_GPUS
-from scalestudy.study.tables import RUNS_TABLE, SCALING_TABLE, Row
+from scalestudy.model.outline import Outline, is_excluded
+from scalestudy.store.records import OVERLOADED, OVERSUBSCRIBED, SHARED_GPUS
+from scalestudy.store.tables import RUNS_TABLE, SCALING_TABLE, Row
 
 
 def analyse(study: Outline) -> None:

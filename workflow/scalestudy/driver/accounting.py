@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from scalestudy import store
 from scalestudy.driver import slurm
+from scalestudy.model.errors import InputError
 from scalestudy.readers import sacct
-from scalestudy.study import store
-from scalestudy.study.errors import InputError
-from scalestudy.study.records import Record
+from scalestudy.store.records import Record
 
 _PATIENCE_S = 60
 _RECENT_S = 600  # a job that ended before that has all the rows that it will get

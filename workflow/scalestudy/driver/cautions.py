@@ -5,18 +5,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from scalestudy.config.checks import names_in_all, program_templates, request_templates
+from scalestudy.config.models import Config, Study
+from scalestudy.config.names import names_in_formulas
 from scalestudy.driver.systems import Site
+from scalestudy.model.errors import closest
+from scalestudy.model.outline import Outline, exclusion
+from scalestudy.model.placeholders import SHAPE_NAMES
+from scalestudy.model.quantities import show_seconds
+from scalestudy.model.values import Value, as_text, normal
+from scalestudy.plan import identity
+from scalestudy.plan.planner import Plan
 from scalestudy.readers.profiles import pattern
 from scalestudy.readers.table import ImportedTable, read_table
-from scalestudy.study import identity, sweep
-from scalestudy.study.checks import names_in_all, program_templates, request_templates
-from scalestudy.study.config import Config, Study
-from scalestudy.study.errors import closest
-from scalestudy.study.outline import Outline, exclusion, normal
-from scalestudy.study.placeholders import SHAPE_NAMES, as_text
-from scalestudy.study.plan import Plan
-from scalestudy.study.quantities import show_seconds
-from scalestudy.study.records import Value
 
 
 def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
@@ -85,7 +86,7 @@ def _about_table(table: ImportedTable) -> Iterator[str]:
 
 
 def _about_parameters(study: Study, site: Site) -> Iterator[str]:
-    used = identity.names_that_reach_the_program(study) | sweep.names_in_formulas(study)
+    used = identity.names_that_reach_the_program(study) | names_in_formulas(study)
     if site.system.cluster:
         used |= names_in_all(request_templates(study))
     for name, values in study.parameters.items():

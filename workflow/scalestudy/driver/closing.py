@@ -3,21 +3,22 @@
 import sys
 import time
 
+from scalestudy import store
 from scalestudy.driver import slurm_plugin, workfiles
 from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.lost_runs import is_running_here, record_lost_runs
 from scalestudy.driver.slurm import SlurmError
 from scalestudy.driver.systems import Site
-from scalestudy.study import store
-from scalestudy.study.outline import Outline
-from scalestudy.study.records import System
+from scalestudy.model import layout
+from scalestudy.model.outline import Outline
+from scalestudy.store.records import System
 
 _LONGEST_PAUSE_S = 60
 _MOST_FAILURES = 10  # of a busy controller, in a row
 
 
 def close_runs(study: Outline) -> None:
-    site = Site(store.read(store.SYSTEM, System), can_measure=True)
+    site = Site(store.read(layout.SYSTEM, System), can_measure=True)
     run_ids = [run.run_id for run in study.runs if not run.skipped]
     _wait_for_earlier(run_ids, site)
     record_lost_runs(run_ids, site)

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from scalestudy.driver.workfiles import INVENTORY, WORK
-from scalestudy.study.errors import InputError
+from scalestudy.model.errors import InputError
 
 
 def take(*, unlock: bool = False) -> None:

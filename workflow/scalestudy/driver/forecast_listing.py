@@ -7,11 +7,11 @@ from typing import Any
 from scalestudy.analysis.collect import run_rows
 from scalestudy.analysis.forecast.tables import Forecasts
 from scalestudy.analysis.scaling import scaling_rows
+from scalestudy.model.errors import InputError, suggest
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import label, normal
 from scalestudy.report import sentences
-from scalestudy.study import sweep
-from scalestudy.study.errors import InputError, suggest
-from scalestudy.study.outline import Outline, normal
-from scalestudy.study.tables import FORECAST_TABLE, Row
+from scalestudy.store.tables import FORECAST_TABLE, Row
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def as_text(study: Outline, found: Answer) -> Iterator[str]:
         return [row for row in rows if study.series_of(row.parameters) == key]
 
     for key in dict.fromkeys(study.series_of(row.parameters) for row in found.points):
-        yield f"\n{sweep.label(dict(zip(study.series, key, strict=True))) or study.name}"
+        yield f"\n{label(dict(zip(study.series, key, strict=True))) or study.name}"
         yield from (f"  {sentences.forecast(study, row)}" for row in of(key, found.points))
         yield from (f"  {sentences.decision(study, row)}" for row in of(key, found.decisions))
         for row in of(key, found.laws):

@@ -7,10 +7,10 @@ from rich.table import Table
 
 from scalestudy.driver.summary import counts
 from scalestudy.driver.survey import Survey
-from scalestudy.readers.runs import RunState
-from scalestudy.study import growth
-from scalestudy.study.outline import Outline
-from scalestudy.study.records import Spec
+from scalestudy.model import growth
+from scalestudy.model.outline import Outline
+from scalestudy.store.records import Spec
+from scalestudy.store.states import RunState
 
 _MOST_SKIPPED = 6
 

@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 
 import psutil
 
+from scalestudy import store
 from scalestudy.driver import slurm, slurm_plugin
 from scalestudy.driver.systems import Site
 from scalestudy.measure.failure import slurm_killed_it_for_memory
-from scalestudy.study import store
-from scalestudy.study.records import Claim, Ending, Record
+from scalestudy.model.status import Ending
+from scalestudy.store.records import Claim, Record
 
 _ENDINGS: dict[str | None, Ending] = {
     None: "cancelled",

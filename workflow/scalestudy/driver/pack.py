@@ -11,12 +11,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from scalestudy import __version__
+from scalestudy import __version__, store
 from scalestudy.driver import stages, workfiles
+from scalestudy.model import digests, layout
+from scalestudy.model.errors import InputError
+from scalestudy.model.outline import Index, Outline
 from scalestudy.readers.profiles import pattern
-from scalestudy.study import digests, store
-from scalestudy.study.errors import InputError
-from scalestudy.study.outline import Index, Outline
 
 _README = f"""\
 # A packed scaling study
@@ -42,11 +42,11 @@ def write_pack(index: Index) -> None:
     ]
     system = replace(index.system, is_packed=True)
     made = {
-        store.DEFAULT_CONFIG: index.config.encode(),
-        store.SYSTEM: msgspec.json.format(msgspec.json.encode(system)) + b"\n",
+        layout.DEFAULT_CONFIG: index.config.encode(),
+        layout.SYSTEM: msgspec.json.format(msgspec.json.encode(system)) + b"\n",
         Path("README.md"): _README.encode(),
         Path("REBUILT.sha256"): _checksums(
-            {path: digests.of_file(path) for path in [*rebuilt, store.REPORT]}
+            {path: digests.of_file(path) for path in [*rebuilt, layout.REPORT]}
         ),
     }
     sums = {path: digests.of_file(path) for path in files}
@@ -54,7 +54,7 @@ def write_pack(index: Index) -> None:
     made[Path("SHA256SUMS")] = _checksums(sums)
     # No dates or owners, so that the pack too is the same to the byte.
     with (
-        store.PACK.open("wb") as file,
+        layout.PACK.open("wb") as file,
         gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
         tarfile.open(fileobj=packed, mode="w") as archive,
     ):

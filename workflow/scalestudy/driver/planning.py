@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from scalestudy import store
+from scalestudy.config.loading import as_yaml, load_config
 from scalestudy.driver import cautions, slurm_plugin, stages
 from scalestudy.driver.survey import Survey, take_survey
 from scalestudy.driver.systems import choose_site
-from scalestudy.study import store
-from scalestudy.study.loading import as_yaml, load_config
-from scalestudy.study.plan import Plan, make_plan
+from scalestudy.model import layout
+from scalestudy.plan.planner import Plan, make_plan
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def prepare(
     *,
     through_slurm: bool,
     cores: int | None = None,
-    default: Path = store.DEFAULT_CONFIG,
+    default: Path = layout.DEFAULT_CONFIG,
 ) -> Prepared:
     config = load_config(files, overrides, default)
     site = choose_site(config, through_slurm=through_slurm, cores=cores)

@@ -1,10 +1,8 @@
 """Why an exit status is not 0."""
 
 from scalestudy.driver.survey import Survey
-from scalestudy.study.records import FAILURES, INTERRUPTIONS
-from scalestudy.study.tables import (
-    PROFILES_TABLE,
-)
+from scalestudy.model.status import FAILURES, INTERRUPTIONS
+from scalestudy.store.tables import PROFILES_TABLE
 
 
 def problem(survey: Survey, studies: list[str], *, while_running: bool = False) -> str | None:

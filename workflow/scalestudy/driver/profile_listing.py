@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from scalestudy.model import paths
 from scalestudy.readers.profiles.profile import Profile
-from scalestudy.study import paths
 
 _LEAST_SHARE = 0.005
 _LONGEST_NAME = 110

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from scalestudy import store
 from scalestudy.driver import slurm_plugin
 from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.lost_runs import record_failed_job
 from scalestudy.driver.systems import Site
-from scalestudy.readers.runs import read_run
-from scalestudy.study import growth, store
-from scalestudy.study.outline import PlannedRun
-from scalestudy.study.plan import Job
-from scalestudy.study.records import INTERRUPTIONS, Spec
+from scalestudy.model import growth
+from scalestudy.model.outline import PlannedRun
+from scalestudy.model.status import INTERRUPTIONS
+from scalestudy.plan.planner import Job
+from scalestudy.store.records import Spec
+from scalestudy.store.states import read_run
 
 
 def going_again(job: Job, status: str) -> Job | None:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import scalestudy
-from scalestudy.study.errors import InputError
+from scalestudy.model.errors import InputError
 
 _IGNORED_BY_GIT = "/.envs/\n/.snakemake/\n/results/\n"
 

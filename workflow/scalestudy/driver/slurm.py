@@ -10,10 +10,11 @@ from pathlib import Path
 from msgspec import json
 from msgspec.structs import replace
 
+from scalestudy.model.errors import InputError
+from scalestudy.model.quantities import parse_time
+from scalestudy.model.shape import NodeKind
 from scalestudy.readers import sacct
-from scalestudy.study.errors import InputError
-from scalestudy.study.quantities import parse_time
-from scalestudy.study.records import NodeKind, System
+from scalestudy.store.records import System
 
 
 class SlurmError(InputError):

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from scalestudy.driver import slurm
-from scalestudy.study.errors import InputError
-from scalestudy.study.records import Request, Spec
+from scalestudy.model.errors import InputError
+from scalestudy.model.shape import Request
+from scalestudy.store.records import Spec
 
 _LOGS = Path(".snakemake/slurm_logs/rule_measure")
 _COMMENT = re.compile(r"rule_measure_wildcards_(\S+)")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from snakemake.cli import parse_args
 from snakemake.scheduling.job_scheduler import JobScheduler
 
+from scalestudy import store
 from scalestudy.driver import (
     driver_lock,
     problems,
@@ -25,8 +26,8 @@ from scalestudy.driver.planning import Prepared, prepare
 from scalestudy.driver.survey import Survey, take_survey
 from scalestudy.driver.wiring import PlannedWiring, Wiring
 from scalestudy.measure.provenance import git_commit
-from scalestudy.study import store
-from scalestudy.study.errors import InputError
+from scalestudy.model import layout
+from scalestudy.model.errors import InputError
 
 
 def connect(workflow: Any, configfile: Path) -> Wiring:
@@ -136,7 +137,7 @@ class _Hooks:
         jobs = self._workflow.dag.needrun_jobs()
         self._run_ids = [job.wildcards.run for job in jobs if job.rule.name == "measure"]
         if site.can_measure and plan.jobs:
-            store.write(store.SYSTEM, site.system)
+            store.write(layout.SYSTEM, site.system)
         commit = git_commit(Path.cwd()) if self._run_ids else None
         for run_id in self._run_ids:
             folder = store.RunFolder(run_id)

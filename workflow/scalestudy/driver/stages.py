@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from scalestudy.study import store
-from scalestudy.study.errors import InputError
-from scalestudy.study.outline import FIGURE_FORMATS, FIGURES, Index, Outline
+from scalestudy import store
+from scalestudy.model.errors import InputError
+from scalestudy.model.outline import FIGURE_FORMATS, FIGURES, Index, Outline
 
 CLOSING = "driver.closing:close_runs"
 REPORT = "report.page.write:write_report"

@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from scalestudy import store
 from scalestudy.driver.survey import Survey
 from scalestudy.driver.systems import Site
-from scalestudy.readers.runs import RunState
+from scalestudy.model import layout, paths
+from scalestudy.model.outline import Outline
+from scalestudy.model.shape import Request
 from scalestudy.report import answer, sentences
 from scalestudy.report.serving_answer import best_settings
-from scalestudy.study import paths, store
-from scalestudy.study.outline import Outline
-from scalestudy.study.records import Request
-from scalestudy.study.tables import (
+from scalestudy.store.states import RunState
+from scalestudy.store.tables import (
     FINDINGS_TABLE,
     FORECAST_TABLE,
     MODELS_TABLE,
@@ -20,7 +21,7 @@ from scalestudy.study.tables import (
     SCALING_TABLE,
 )
 
-REPORT_LINE = f"The report: {store.REPORT}"
+REPORT_LINE = f"The report: {layout.REPORT}"
 _MOST_FINDINGS = 3
 _MOST_LINES = 8  # of one kind, for one study
 
@@ -108,7 +109,7 @@ def _about_profiles(study: Outline) -> Iterator[str]:
     """A profiled run that did not end well is among the setbacks."""
     noted = set()
     for row in study.read_if_made(PROFILES_TABLE):
-        if row.cells["cause"] and (study.profiles or str(store.RUNS) in row.cells["cause"]):
+        if row.cells["cause"] and (study.profiles or str(layout.RUNS) in row.cells["cause"]):
             yield f"{row.cells['source']}: {row.cells['status']}: {row.cells['cause']}"
         elif row.cells["notes"] and row.cells["notes"] not in noted:
             noted.add(row.cells["notes"])

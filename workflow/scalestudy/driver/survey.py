@@ -9,11 +9,11 @@ from scalestudy.driver.accounting import keep_accounting
 from scalestudy.driver.lost_runs import record_lost_runs
 from scalestudy.driver.resubmission import going_again
 from scalestudy.driver.systems import Site
-from scalestudy.readers.runs import RunState, read_run
-from scalestudy.study import digests
-from scalestudy.study.outline import Outline
-from scalestudy.study.plan import Job, Plan
-from scalestudy.study.records import INTERRUPTIONS
+from scalestudy.model import digests
+from scalestudy.model.outline import Outline
+from scalestudy.model.status import INTERRUPTIONS
+from scalestudy.plan.planner import Job, Plan
+from scalestudy.store.states import RunState, read_run
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,15 @@ import shutil
 import sys
 from dataclasses import dataclass
 
+from scalestudy import store
+from scalestudy.config.models import Config
 from scalestudy.driver import slurm
 from scalestudy.measure import hardware
 from scalestudy.measure.gpus import visible_gpus
-from scalestudy.study import store
-from scalestudy.study.config import Config
-from scalestudy.study.errors import InputError
-from scalestudy.study.records import NodeKind, System
+from scalestudy.model import layout
+from scalestudy.model.errors import InputError
+from scalestudy.model.shape import NodeKind
+from scalestudy.store.records import System
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,9 @@ def choose_site(config: Config, *, through_slurm: bool, cores: int | None) -> Si
                 "system: local cannot go with the Slurm profile; leave one of them out"
             )
         return Site(slurm.describe_cluster(), can_measure=True)
-    if not config.system and store.SYSTEM.exists():
+    if not config.system and layout.SYSTEM.exists():
         try:
-            remembered = store.read(store.SYSTEM, System)
+            remembered = store.read(layout.SYSTEM, System)
         except store.DamagedFileError as error:
             raise InputError(
                 f"{error}; --profile slurm or --config system=local rewrites it"

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from scalestudy import store
 from scalestudy.analysis.usage import timeline
+from scalestudy.model.errors import InputError
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import as_texts
 from scalestudy.report.usage import draw_timeline
-from scalestudy.study import store
-from scalestudy.study.errors import InputError
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import as_texts
-from scalestudy.study.tables import TIMELINE_TABLE, Row
+from scalestudy.store.tables import TIMELINE_TABLE, Row
 
 
 def draw_run(studies: list[Outline], name: str) -> str:

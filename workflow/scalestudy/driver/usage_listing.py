@@ -8,11 +8,11 @@ from rich.table import Table
 
 from scalestudy.driver import slurm
 from scalestudy.driver.listings import plain_table
+from scalestudy.model.errors import InputError
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import show_bytes, show_seconds
 from scalestudy.readers import nvidia_smi, sacct
-from scalestudy.study.errors import InputError
-from scalestudy.study.outline import Outline
-from scalestudy.study.quantities import show_bytes, show_seconds
-from scalestudy.study.tables import Row
+from scalestudy.store.tables import Row
 
 _MAX_BYTES = 2**30
 

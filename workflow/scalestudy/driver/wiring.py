@@ -8,14 +8,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from scalestudy import store
 from scalestudy.driver import slurm_plugin, stages, workfiles
 from scalestudy.driver.build_environment import is_built
 from scalestudy.driver.planning import Prepared
-from scalestudy.study import identity, store
-from scalestudy.study.environments import Environment
-from scalestudy.study.outline import Index, Outline
-from scalestudy.study.plan import Job
-from scalestudy.study.records import Spec
+from scalestudy.model.outline import Index, Outline
+from scalestudy.plan import identity
+from scalestudy.plan.environments import Environment
+from scalestudy.plan.planner import Job
+from scalestudy.store.records import Spec
 
 
 class Wiring:

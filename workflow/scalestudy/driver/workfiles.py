@@ -13,9 +13,10 @@ from pathlib import Path
 import msgspec
 
 import scalestudy
+from scalestudy import store
+from scalestudy.model import digests
+from scalestudy.model.outline import Index, Outline
 from scalestudy.readers.profiles import pattern
-from scalestudy.study import digests, store
-from scalestudy.study.outline import Index, Outline
 
 WORK = Path(".snakemake/scalestudy")
 RUN_MARKER = f"{WORK}/runs/{{run}}"

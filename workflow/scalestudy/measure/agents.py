@@ -15,8 +15,8 @@ from pathlib import Path
 
 from scalestudy.measure.failure import RunFailedError, with_last_words
 from scalestudy.measure.launchers import Launcher
-from scalestudy.study.records import Spec
-from scalestudy.study.store import RunFolder
+from scalestudy.store import RunFolder
+from scalestudy.store.records import Spec
 
 _MESSAGE = re.compile(r"scalestudy (ready|done|refuse) (\d+) (.*)")
 _START_LIMIT_S = 600  # a busy cluster's prolog and file system can take minutes

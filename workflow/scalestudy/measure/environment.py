@@ -4,11 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
+from scalestudy import store
 from scalestudy.measure import allocation
 from scalestudy.measure.failure import RunFailedError
 from scalestudy.measure.shell_setup import adopt_setup
-from scalestudy.study import store
-from scalestudy.study.records import PROFILED, Spec
+from scalestudy.model.status import PROFILED
+from scalestudy.store.records import Spec
 
 _METER = Path(__file__).parent.parent / "meter"
 # Snakemake sets most of these to its own thread count, which it caps at the submitting host's.

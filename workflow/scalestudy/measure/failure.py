@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scalestudy.study.records import Ending
+from scalestudy.model.status import Ending
 
 _OUT_OF_MEMORY = ("exceeded job memory limit", "exceeded memory limit", "oom-kill", "oom_kill")
 

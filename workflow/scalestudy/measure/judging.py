@@ -5,11 +5,13 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from scalestudy import store
 from scalestudy.measure import outcome
 from scalestudy.measure.failure import slurm_killed_it_for_memory
 from scalestudy.measure.serving import trial
-from scalestudy.study import metric, reports, store
-from scalestudy.study.records import PROFILED, Rank, Record, Spec
+from scalestudy.model.status import PROFILED
+from scalestudy.store import metric, reports
+from scalestudy.store.records import Rank, Record, Spec
 
 _NO_PROFILE = "wrote nothing into {profile_dir}, which is also $SCALESTUDY_PROFILE_DIR"
 _AFTER_THE_METER = ", after its meter had stopped; it may have hung on its way out"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scalestudy.measure import hardware, mpi, processes
 from scalestudy.measure.failure import RunFailedError
-from scalestudy.study.records import Spec
+from scalestudy.store.records import Spec
 
 
 @dataclass(frozen=True)

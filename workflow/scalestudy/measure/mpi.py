@@ -12,7 +12,7 @@ from typing import Literal
 
 from scalestudy.measure.failure import RunFailedError
 from scalestudy.measure.provenance import programs_in
-from scalestudy.study.records import Spec
+from scalestudy.store.records import Spec
 
 Family = Literal["Open MPI", "MPICH"]
 _PLUGINS: dict[Family, str] = {"Open MPI": "pmix", "MPICH": "pmi2"}

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from scalestudy.study import reports
-from scalestudy.study.records import OVERSUBSCRIBED, SHARED_GPUS, Rank, Report, Spec
+from scalestudy.store import reports
+from scalestudy.store.records import OVERSUBSCRIBED, SHARED_GPUS, Rank, Report, Spec
 
 
 def _by_node(ranks: list[Rank]) -> list[list[Rank]]:

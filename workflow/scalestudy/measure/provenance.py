@@ -8,8 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from scalestudy.study import digests
-from scalestudy.study.records import Spec
+from scalestudy.model import digests
+from scalestudy.store.records import Spec
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".R", ".jl", ".pl", ".jar")
 _FRAMEWORKS = re.compile(r"torch|tensorflow.*|keras|jax|numpy|mpi4py|nvidia.(nccl|cudnn).*")

@@ -15,11 +15,11 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
+from scalestudy import store
 from scalestudy.measure import hardware, processes
 from scalestudy.measure.gpus import open_devices, visible_gpus
 from scalestudy.measure.sampler import Sampler
-from scalestudy.study import store
-from scalestudy.study.records import PORT_MARK, Rank, Spec
+from scalestudy.store.records import PORT_MARK, Rank, Spec
 
 _MPI_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
 

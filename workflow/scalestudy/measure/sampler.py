@@ -15,7 +15,7 @@ import psutil
 from scalestudy.measure import hardware, processes
 from scalestudy.measure.gpus import Devices, Reading
 from scalestudy.measure.process_tree import ProcessTree
-from scalestudy.study.records import GPU_SAMPLE_COLUMNS, SAMPLE_COLUMNS, Use
+from scalestudy.store.records import GPU_SAMPLE_COLUMNS, SAMPLE_COLUMNS, Use
 
 _INTERVAL_S = 0.1
 _MOST_OF_A_CORE = 0.015  # it shares the program's cores, so dearer samples come more seldom

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from scalestudy import store
 from scalestudy.measure import allocation, processes, provenance, reservations
 from scalestudy.measure.agents import Agents
 from scalestudy.measure.environment import prepare_environment
@@ -19,10 +20,11 @@ from scalestudy.measure.failure import RunFailedError
 from scalestudy.measure.judging import with_results
 from scalestudy.measure.launchers import launcher_for
 from scalestudy.measure.serving import trial
-from scalestudy.study import growth, store
-from scalestudy.study.errors import InputError
-from scalestudy.study.records import PROFILED, Claim, Record, Spec
-from scalestudy.study.sources import digest_of_sources, source_files
+from scalestudy.model import growth
+from scalestudy.model.errors import InputError
+from scalestudy.model.status import PROFILED
+from scalestudy.store.records import Claim, Record, Spec
+from scalestudy.store.sources import digest_of_sources, source_files
 
 _ROOM_BYTES, _NO_ROOM = 1 << 16, (errno.ENOSPC, errno.EDQUOT)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from scalestudy.study.errors import InputError
+from scalestudy.model.errors import InputError
 
 _UNITS = {"utilization.gpu": "%", "memory.used": "mib", "memory.total": "mib", "power.draw": "w"}
 _IDENTIFIERS = ("index", "uuid", "gpu_uuid", "pci.bus_id", "gpu_bus_id", "serial", "gpu_serial")

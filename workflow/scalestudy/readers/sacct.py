@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scalestudy.study.errors import InputError
+from scalestudy.model.errors import InputError
 
 FIELDS = (
     "JobID,Start,End,State,ExitCode,Elapsed,TotalCPU,AllocCPUS,NNodes,NTasks,ReqMem,MaxRSS,"

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from scalestudy.model.errors import InputError
+from scalestudy.model.outline import Outline
 from scalestudy.readers.table_cells import as_labels, as_numbers, folded
 from scalestudy.readers.table_layout import cell_at, find_table
 from scalestudy.readers.workbook import Line
-from scalestudy.study.errors import InputError
-from scalestudy.study.outline import Outline
 
 _NAMES_A_REPETITION = re.compile(r"rep|run|trial|seed|iter|date|time|id$")
 

@@ -4,8 +4,8 @@ import math
 import re
 from pathlib import Path
 
+from scalestudy.model.errors import InputError
 from scalestudy.readers.workbook import Typed
-from scalestudy.study.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _COULD_BE_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from scalestudy.model.errors import InputError, suggest
 from scalestudy.readers.table_cells import folded
 from scalestudy.readers.workbook import Line, sheets_of
-from scalestudy.study.errors import InputError, suggest
 
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from scalestudy.study.errors import InputError
+from scalestudy.model.errors import InputError
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 1000

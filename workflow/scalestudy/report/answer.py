@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from scalestudy.model.outline import Outline
 from scalestudy.report import sentences
 from scalestudy.report.sentences import rough
 from scalestudy.report.serving_answer import best_settings
-from scalestudy.study import tables
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import Row, Table
+from scalestudy.store import tables
+from scalestudy.store.tables import Row, Table
 
 _FACTORS = {
     "load_balance": "the ranks' work became uneven",

@@ -8,15 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from scalestudy.model.outline import FIGURES, Outline
 from scalestudy.report import axis, labels, marks, style
 from scalestudy.report.marks import Drawn
-from scalestudy.study.outline import FIGURES, Outline
-from scalestudy.study.tables import (
-    BAND_TABLE,
-    SCALING_TABLE,
-    Row,
-    Table,
-)
+from scalestudy.store.tables import BAND_TABLE, SCALING_TABLE, Row, Table
 
 _COLUMN = {"speedup": "speedup", "efficiency": "efficiency", "metric": "value"}
 _MOST_BANDS = 4  # more would hide each other

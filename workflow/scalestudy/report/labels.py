@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from scalestudy.study.outline import Outline, normal
-from scalestudy.study.placeholders import as_text
-from scalestudy.study.tables import Row
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import as_text, normal
+from scalestudy.store.tables import Row
 
 Series = dict[tuple[str, ...], list[Row]]
 

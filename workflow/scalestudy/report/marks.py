@@ -8,13 +8,9 @@ from typing import Any, TypeVar
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from scalestudy.model.outline import Outline, is_excluded
 from scalestudy.report import axis, labels, style
-from scalestudy.study.outline import Outline, is_excluded
-from scalestudy.study.tables import (
-    RUNS_TABLE,
-    Row,
-    with_interval,
-)
+from scalestudy.store.tables import RUNS_TABLE, Row, with_interval
 
 _T = TypeVar("_T")
 _MOST_BASELINES = 6

@@ -2,10 +2,10 @@
 
 import re
 
+from scalestudy.model.outline import Outline
 from scalestudy.report import text_tables
 from scalestudy.report.provenance import Provenance
 from scalestudy.report.text_tables import TextTable
-from scalestudy.study.outline import Outline
 
 _LATEX = str.maketrans(
     {

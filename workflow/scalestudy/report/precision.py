@@ -5,9 +5,9 @@ import math
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from scalestudy.model.outline import Outline
 from scalestudy.report import marks, style
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import PRECISION_TABLE, Row
+from scalestudy.store.tables import PRECISION_TABLE, Row
 
 
 def draw(study: Outline) -> None:

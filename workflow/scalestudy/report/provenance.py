@@ -4,11 +4,11 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterable
 
-from scalestudy import __version__
-from scalestudy.study import store, tables
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import as_text
-from scalestudy.study.records import OVERSUBSCRIBED, Record, Spec
+from scalestudy import __version__, store
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import as_text
+from scalestudy.store import tables
+from scalestudy.store.records import OVERSUBSCRIBED, Record, Spec
 
 _NOT_SOFTWARE = ("pins", "scalestudy", "libc")
 

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from scalestudy.model import formulas, paths
+from scalestudy.model.outline import Outline
 from scalestudy.report import axis, labels, style
-from scalestudy.study import formulas, paths
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import (
+from scalestudy.store.tables import (
     BREAKDOWN_TABLE,
     DRAWN_ONWARD,
     MODELS_TABLE,

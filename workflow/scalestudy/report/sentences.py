@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import show_seconds
 from scalestudy.report.labels import number
-from scalestudy.study.outline import Outline
-from scalestudy.study.quantities import show_seconds
-from scalestudy.study.tables import Row
+from scalestudy.store.tables import Row
 
 
 def rough(value: Any) -> str:

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from scalestudy.model.outline import LOAD_NAMES, Outline
 from scalestudy.report import axis, labels, marks, style
-from scalestudy.study.outline import LOAD_NAMES, Outline
-from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
+from scalestudy.store.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
 
 _AXES = {
     "concurrency": "Concurrent clients",

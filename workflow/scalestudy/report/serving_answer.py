@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from scalestudy.model.outline import LOAD_NAMES, SETTING_NAMES, Outline
+from scalestudy.model.quantities import show_bytes, show_seconds
+from scalestudy.model.values import label
 from scalestudy.report.sentences import rough
-from scalestudy.study import sweep, tables
-from scalestudy.study.outline import LOAD_NAMES, SETTING_NAMES, Outline
-from scalestudy.study.quantities import show_bytes, show_seconds
-from scalestudy.study.tables import Row
+from scalestudy.store import tables
+from scalestudy.store.tables import Row
 
 _GOALS = {
     "latency": "For latency at the lowest load",
@@ -19,7 +20,7 @@ def best_settings(study: Outline) -> Iterator[str]:
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in study.read_if_made(tables.SETTINGS_TABLE):
         swept = (n for n in study.swept if n not in (*SETTING_NAMES, *LOAD_NAMES))
-        others = sweep.label({name: row.parameters[name] for name in swept})
+        others = label({name: row.parameters[name] for name in swept})
         groups.setdefault((others, row.cells["goal"]), []).append(row)
     for (others, goal), rows in groups.items():
         first, *tied = [rows[0], *(row for row in rows[1:] if row.cells["verdict"] == "tie")]
@@ -44,7 +45,7 @@ def best_settings(study: Outline) -> Iterator[str]:
 
 
 def _setting(row: Row) -> str:
-    text = sweep.label({name: row.parameters.get(name, 1) for name in ("replicas", "threads")})
+    text = label({name: row.parameters.get(name, 1) for name in ("replicas", "threads")})
     marks = (
         [f"binding {row.parameters['thread_binding']}"]
         if "thread_binding" in row.parameters

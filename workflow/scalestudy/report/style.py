@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from scalestudy.study.outline import Outline
+from scalestudy.model.outline import Outline
 
 # Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
 COLUMN_INCHES = {1: 3.3, 2: 7.0}

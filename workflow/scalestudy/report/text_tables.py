@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import show_bytes, show_seconds
 from scalestudy.report import labels
 from scalestudy.report.sentences import rough
-from scalestudy.study import tables
-from scalestudy.study.outline import Outline
-from scalestudy.study.quantities import show_bytes, show_seconds
-from scalestudy.study.tables import Row, with_interval
+from scalestudy.store import tables
+from scalestudy.store.tables import Row, with_interval
 
 Column = Callable[[Row], str]
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
+from scalestudy.model.outline import Outline
 from scalestudy.report import axis, labels, marks, style
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import POINT_USAGE_TABLE, REQUESTS_TABLE, TIMELINE_TABLE, Row, Table
+from scalestudy.store.tables import POINT_USAGE_TABLE, REQUESTS_TABLE, TIMELINE_TABLE, Row, Table
 
 _NOTHING = "No run has been sampled"
 _MOST_POINTS = 24

@@ -29,12 +29,12 @@ for stage in stages.STAGES:
             stage.name
         input:
             workfiles.INVENTORY,
-            [f"{store.STUDIES}/{{study}}/{name}" for name in stage.inputs],
+            [f"{layout.STUDIES}/{{study}}/{name}" for name in stage.inputs],
             wiring.further_inputs(stage),
         output:
             [
                 as_output(path)
-                for path in (f"{store.STUDIES}/{{study}}/{name}" for name in stage.outputs)
+                for path in (f"{layout.STUDIES}/{{study}}/{name}" for name in stage.outputs)
             ],
         log:
             f"{workfiles.LOGS}/{stage.name}/{{study}}.log",

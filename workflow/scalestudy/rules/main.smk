@@ -1,7 +1,7 @@
 # The rules of the package. The Snakefile of a study folder loads them as a module.
 
 from scalestudy.driver import stages, workfiles
-from scalestudy.study import store
+from scalestudy.model import layout
 
 wiring = config["wiring"]
 
@@ -16,7 +16,7 @@ rule all:
     default_target: True
     input:
         wiring.targets,
-        str(store.REPORT),
+        str(layout.REPORT),
     log:
         f"{workfiles.LOGS}/all.log",
     localrule: True

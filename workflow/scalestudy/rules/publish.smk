@@ -3,7 +3,7 @@ rule write_report:
         workfiles.INDEX,
         wiring.targets,
     output:
-        report(str(store.REPORT), category="All studies", labels={"file": "report.html"}),
+        report(str(layout.REPORT), category="All studies", labels={"file": "report.html"}),
     log:
         f"{workfiles.LOGS}/write_report.log",
     localrule: True
@@ -23,10 +23,10 @@ rule write_report:
 rule pack:
     input:
         workfiles.INDEX,
-        str(store.REPORT),
+        str(layout.REPORT),
         workfiles.set_up_files(),
     output:
-        str(store.PACK),
+        str(layout.PACK),
     log:
         f"{workfiles.LOGS}/pack.log",
     localrule: True

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from scalestudy.study import store, tables
-from scalestudy.study.outline import Outline
-from scalestudy.study.records import Record, Spec
-from scalestudy.study.tables import Row
+from scalestudy import store
+from scalestudy.model.outline import Outline
+from scalestudy.store import tables
+from scalestudy.store.records import Record, Spec
+from scalestudy.store.tables import Row
 
 _REPORTED = ("intra_op_threads", "inter_op_threads", "skipped_steps", "matmul_dtype")
 _TABLES = {

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from scalestudy.analysis.findings.evidence import Finding, Point
 from scalestudy.analysis.usage.sampled import working_affinities
-from scalestudy.study import reports
-from scalestudy.study.quantities import show_bytes
-from scalestudy.study.records import OVERLOADED, Record
+from scalestudy.model.quantities import show_bytes
+from scalestudy.store import reports
+from scalestudy.store.records import OVERLOADED, Record
 
 _LEAST_WINDOW_S = 1  # below that, start-up decides
 _IDLE_CORES, _IDLE_GPU = 0.6, 0.3

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from scalestudy.analysis.findings import resources, time_spent, trust
 from scalestudy.analysis.findings.evidence import Finding, read_points
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import FINDINGS_TABLE, Row
+from scalestudy.model.outline import Outline
+from scalestudy.store.tables import FINDINGS_TABLE, Row
 
 _KINDS = (
     resources.cpu_binding,

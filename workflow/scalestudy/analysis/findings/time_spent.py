@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from scalestudy.analysis.findings import resources, trust
 from scalestudy.analysis.findings.evidence import Finding, Point
-from scalestudy.study import formulas, paths
-from scalestudy.study.outline import Outline
-from scalestudy.study.quantities import show_seconds
-from scalestudy.study.records import Record
-from scalestudy.study.tables import MODELS_TABLE
+from scalestudy.model import formulas, paths
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import show_seconds
+from scalestudy.store.records import Record
+from scalestudy.store.tables import MODELS_TABLE
 
 _BALANCED, _BALANCED_UNPROFILED = 0.85, 0.8
 _COMMUNICATES_WELL = 0.8

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from scalestudy.analysis.findings.evidence import Finding, Point
 from scalestudy.analysis.findings.resources import overloaded
-from scalestudy.study.catalog import WORKLOADS
+from scalestudy.config.catalog import WORKLOADS
 
 _NOISY = 0.05  # a coefficient of variation, and the half-width to aim for
 _SHARED = 0.2  # of the run's own CPUs

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scalestudy.analysis.forecast.laws import LAWS, Curve
-from scalestudy.analysis.models.search import Array
-from scalestudy.study.records import Scaling
+from scalestudy.model.scaling import Scaling
+from scalestudy.model.search import Array
 
 MIN_POINTS = 3
 CHECKED_REACH = 8  # times the largest point

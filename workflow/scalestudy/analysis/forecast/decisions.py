@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from scalestudy.analysis.forecast.series import Series
-from scalestudy.analysis.models.search import Array
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import SHAPE_NAMES
+from scalestudy.model.outline import Outline
+from scalestudy.model.placeholders import SHAPE_NAMES
+from scalestudy.model.search import Array
 
 _REACH = 4  # times the largest point, unless `predict` goes further
 _STEPS_A_DOUBLING = 64

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from scalestudy.analysis.forecast.laws import Curve
 from scalestudy.analysis.forecast.series import Series
-from scalestudy.analysis.models.search import CONSTANT
-from scalestudy.study import formulas
+from scalestudy.model import formulas
+from scalestudy.model.search import CONSTANT
 
 _FALLS = "does not fit: throughput falls from the start"
 

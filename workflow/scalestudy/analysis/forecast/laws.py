@@ -12,9 +12,9 @@ from fractions import Fraction
 import numpy as np
 from scipy.optimize import nnls
 
-from scalestudy.analysis.models import search
-from scalestudy.analysis.models.search import Array
-from scalestudy.study.records import Scaling
+from scalestudy.model import search
+from scalestudy.model.scaling import Scaling
+from scalestudy.model.search import Array
 
 _LINEAR: search.Term = (Fraction(1), 0)
 _MOSTLY = 0.75

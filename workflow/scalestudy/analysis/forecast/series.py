@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from scalestudy.analysis.forecast.blend import MIN_POINTS, Blend
-from scalestudy.analysis.models.search import Array
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import as_texts
-from scalestudy.study.tables import Row
+from scalestudy.model.outline import Outline
+from scalestudy.model.search import Array
+from scalestudy.model.values import as_texts
+from scalestudy.store.tables import Row
 
 
 @dataclass(frozen=True)

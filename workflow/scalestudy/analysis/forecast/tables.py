@@ -11,11 +11,12 @@ from scalestudy.analysis.forecast import decisions
 from scalestudy.analysis.forecast.blend import CHECKED_REACH, TOO_FAR
 from scalestudy.analysis.forecast.descriptions import describe
 from scalestudy.analysis.forecast.series import Series, series_in
-from scalestudy.study import tables
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import SHAPE_NAMES, as_texts
-from scalestudy.study.records import FAILURES
-from scalestudy.study.tables import Row
+from scalestudy.model.outline import Outline
+from scalestudy.model.placeholders import SHAPE_NAMES
+from scalestudy.model.status import FAILURES
+from scalestudy.model.values import as_texts
+from scalestudy.store import tables
+from scalestudy.store.tables import Row
 
 _BAND_POINTS = 24
 _LAW_PARAMETERS = ("serial_fraction", "contention", "coherency", "peak")

@@ -6,8 +6,8 @@ import re
 import numpy as np
 
 from scalestudy.analysis.models.table import METRICS, read_series
-from scalestudy.study import paths
-from scalestudy.study.outline import Outline
+from scalestudy.model import paths
+from scalestudy.model.outline import Outline
 
 
 def export(study: Outline) -> None:

@@ -20,8 +20,8 @@ from extrap.modelers.abstract_modeler import AbstractModeler
 from extrap.modelers.loader import create_schema
 from extrap.modelers.multi_parameter.multi_parameter_modeler import MultiParameterModeler
 
-from scalestudy.analysis.models import search
-from scalestudy.analysis.models.search import CONSTANT, Array, Fits, Term
+from scalestudy.model import search
+from scalestudy.model.search import CONSTANT, Array, Fits, Term
 
 
 class VectorisedModeler(AbstractModeler):

@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from scalestudy.analysis.models import search, verdicts
-from scalestudy.analysis.models.search import CONSTANT, Array, Fits, Term
-from scalestudy.study import formulas
+from scalestudy.analysis.models import verdicts
+from scalestudy.model import formulas, search
+from scalestudy.model.search import CONSTANT, Array, Fits, Term
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scalestudy.analysis.models.fitting import Model, Problem
-from scalestudy.analysis.models.search import Array
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import MODELS_TABLE, REGIONS_TABLE, Row
+from scalestudy.model.outline import Outline
+from scalestudy.model.search import Array
+from scalestudy.store.tables import MODELS_TABLE, REGIONS_TABLE, Row
 
 METRICS = ("time_s", "inclusive_s")
 _DEFAULT_REACH = 4  # times the largest point

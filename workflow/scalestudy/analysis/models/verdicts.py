@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from scalestudy.analysis.models.search import Array, floored, smape
+from scalestudy.model.search import Array, floored, smape
 
 MIN_POINTS = 5  # Extra-P's own rule, for each parameter
 POOR_FIT = 0.2

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from scalestudy.analysis import intervals
 from scalestudy.analysis.serving.points import Point, grouped
-from scalestudy.study.outline import LOAD_NAMES, SETTING_NAMES, Outline
-from scalestudy.study.records import OVERLOADED
+from scalestudy.model.outline import LOAD_NAMES, SETTING_NAMES, Outline
+from scalestudy.store.records import OVERLOADED
 
 _NEGLIGIBLE = 0.01
 

@@ -5,13 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from scalestudy import store
 from scalestudy.analysis import intervals
 from scalestudy.analysis.usage import sampled
-from scalestudy.readers.runs import read_run
-from scalestudy.study import store
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import as_texts
-from scalestudy.study.records import (
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import as_texts
+from scalestudy.store.records import (
     GENERATOR_LIMITED,
     OVERLOADED,
     OVERSUBSCRIBED,
@@ -19,6 +18,7 @@ from scalestudy.study.records import (
     Record,
     Spec,
 )
+from scalestudy.store.states import read_run
 
 LATENCIES = ("latency_p50_s", "latency_p95_s", "latency_p99_s")
 

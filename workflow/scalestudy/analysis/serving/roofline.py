@@ -8,9 +8,9 @@ from collections import defaultdict
 from typing import Any
 
 from scalestudy.analysis.serving.points import Point
-from scalestudy.study.outline import Outline
-from scalestudy.study.placeholders import fill
-from scalestudy.study.records import Peaks, Record
+from scalestudy.model.outline import Outline
+from scalestudy.model.placeholders import fill
+from scalestudy.store.records import Peaks, Record
 
 
 def _cpu_of(record: Record) -> str | None:

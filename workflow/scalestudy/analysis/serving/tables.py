@@ -8,9 +8,9 @@ from scalestudy.analysis import intervals
 from scalestudy.analysis.serving.choices import choices
 from scalestudy.analysis.serving.points import Point, grouped, read_points
 from scalestudy.analysis.serving.roofline import peaks_by_cpu, roofline
-from scalestudy.study.outline import Outline
-from scalestudy.study.records import OVERLOADED
-from scalestudy.study.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
+from scalestudy.model.outline import Outline
+from scalestudy.store.records import OVERLOADED
+from scalestudy.store.tables import ROOFLINE_TABLE, SERVING_TABLE, SETTINGS_TABLE, Row
 
 
 def write(study: Outline) -> None:

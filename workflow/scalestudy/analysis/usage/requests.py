@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from scalestudy import store
 from scalestudy.analysis.forecast.blend import CHECKED_REACH, MIN_POINTS, TOO_FAR, Blend
-from scalestudy.study import store
-from scalestudy.study.outline import Outline, Target
-from scalestudy.study.placeholders import as_texts
-from scalestudy.study.records import Shape, Spec
-from scalestudy.study.tables import ATTEMPTS_TABLE, REQUESTS_TABLE, Row
+from scalestudy.model.outline import Outline, Target
+from scalestudy.model.shape import Shape
+from scalestudy.model.values import as_texts
+from scalestudy.store.records import Spec
+from scalestudy.store.tables import ATTEMPTS_TABLE, REQUESTS_TABLE, Row
 
 _MEMORY_MARGIN = 1.15
 _TIME_MARGIN = 1.5

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from scalestudy.readers.samples import Sample, read_samples
-from scalestudy.study.records import Rank, Record, Spec
-from scalestudy.study.store import RunFolder
+from scalestudy.store import RunFolder
+from scalestudy.store.records import Rank, Record, Spec
+from scalestudy.store.samples import Sample, read_samples
 
 Window = tuple[float, float]  # on a rank's own clock
 _SUSTAINED_S = 0.5  # over less, the kernel's 10 ms ticks make noise

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from scalestudy import store
 from scalestudy.analysis.usage import sampled, timeline
-from scalestudy.readers.runs import ending_of, read_run
-from scalestudy.readers.samples import read_accounting
-from scalestudy.study import store
-from scalestudy.study.outline import Outline, PlannedRun
-from scalestudy.study.placeholders import as_texts
-from scalestudy.study.records import Record, Spec
-from scalestudy.study.tables import (
+from scalestudy.model.outline import Outline, PlannedRun
+from scalestudy.model.values import as_texts
+from scalestudy.store.records import Record, Spec
+from scalestudy.store.samples import read_accounting
+from scalestudy.store.states import ending_of, read_run
+from scalestudy.store.tables import (
     ATTEMPTS_TABLE,
     POINT_USAGE_TABLE,
     TIMELINE_TABLE,

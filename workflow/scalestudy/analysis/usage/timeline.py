@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from scalestudy import store
 from scalestudy.analysis.usage.sampled import sampled_ranks
-from scalestudy.readers.samples import Sample, read_samples
-from scalestudy.study import store
-from scalestudy.study.records import Record, Spec
+from scalestudy.store.records import Record, Spec
+from scalestudy.store.samples import Sample, read_samples
 
 _MOST_STEPS = 300
 _SHORTEST_STEP_S = 0.2

@@ -14,9 +14,9 @@ from array import array
 from collections import Counter
 from pathlib import Path
 
+from scalestudy import store
 from scalestudy.measure.serving.client import Client, encode
-from scalestudy.study import store
-from scalestudy.study.records import Load, Served, Spec
+from scalestudy.store.records import Load, Served, Spec
 
 _GIVE_UP_AFTER = 200  # failures in a row
 _TIMER_STEP_S = 0.001  # epoll's; it rounds a wait up

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from scalestudy import store
 from scalestudy.measure import hardware, processes
 from scalestudy.measure.agents import Agents
 from scalestudy.measure.failure import RunFailedError, last_lines
-from scalestudy.study import store
-from scalestudy.study.records import GENERATOR_LIMITED, OVERLOADED, Peaks, Served, Spec
+from scalestudy.store.records import GENERATOR_LIMITED, OVERLOADED, Peaks, Served, Spec
 
 _PROBE = Path(__file__).parents[2] / "workloads/peaks.py"
 _BUSY_GENERATOR = 0.85  # of its one core

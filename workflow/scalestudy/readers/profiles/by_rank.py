@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from scalestudy.model import paths
 from scalestudy.readers.profiles.profile import Profile, ProfileError, Times
 from scalestudy.readers.profiles.timeline import MAX_DEPTH
-from scalestudy.study import paths
 
 Names = tuple[str, ...]
 Seconds = NDArray[np.float64]  # by rank

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from scalestudy.model.errors import InputError
 from scalestudy.readers.profiles import kineto
 from scalestudy.readers.profiles.profile import Profile, ProfileError, gather
-from scalestudy.study.errors import InputError
 
 MAX_BYTES = 4 << 30  # after decompression
 _SURELY_FITS = 512 << 20

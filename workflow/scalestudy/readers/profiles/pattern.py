@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from scalestudy.model.errors import InputError
+from scalestudy.model.outline import Outline
+from scalestudy.model.values import normal
 from scalestudy.readers.profiles.files import is_database, profiles_in
-from scalestudy.study.errors import InputError
-from scalestudy.study.outline import Outline, normal
 
 _SPECIAL = re.compile(r"(\{[A-Za-z_]\w*\}|\*\*/|\*|\?)")
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*?", "?": "[^/]"}

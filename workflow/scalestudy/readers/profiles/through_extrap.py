@@ -11,10 +11,10 @@ from extrap.fileio.file_reader.jsonlines_file_reader import read_jsonlines_file
 from extrap.fileio.file_reader.text_file_reader import TextFileReader
 from extrap.util.progress_bar import DUMMY_PROGRESS
 
+from scalestudy.model import paths
+from scalestudy.model.errors import suggest
 from scalestudy.readers.profiles import by_rank
 from scalestudy.readers.profiles.profile import SECONDS, Profile, ProfileError
-from scalestudy.study import paths
-from scalestudy.study.errors import suggest
 
 
 def read_experiment(path: Path, unit: str | None, metric: str | None) -> list[Profile]:

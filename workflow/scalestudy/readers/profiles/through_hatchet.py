@@ -14,11 +14,11 @@ import numpy as np
 from caliperreader import CaliperReader
 from hatchet import GraphFrame
 
+from scalestudy.model import paths
 from scalestudy.readers.profiles import by_rank
 from scalestudy.readers.profiles.by_rank import Names, Seconds
 from scalestudy.readers.profiles.profile import SECONDS, Profile, ProfileError
 from scalestudy.readers.profiles.timeline import MAX_DEPTH, without_addresses
-from scalestudy.study import paths
 
 _DURATION = r"(sum#|scale#)*time\.duration(\.ns)?"
 _RENAMED = {  # by Hatchet

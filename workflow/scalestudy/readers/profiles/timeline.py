@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Protocol, TypeVar
 
+from scalestudy.model import paths
 from scalestudy.readers.profiles.profile import Profile, ProfileError, Times
-from scalestudy.study import paths
 
 ROOT = 0
 UNKNOWN_LAUNCH = "(launch not recorded)"

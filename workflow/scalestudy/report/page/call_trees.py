@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from scalestudy.model import formulas, paths
+from scalestudy.model.outline import Outline
 from scalestudy.report import labels
-from scalestudy.study import formulas, paths, tables
-from scalestudy.study.outline import Outline
-from scalestudy.study.tables import Row
+from scalestudy.store import tables
+from scalestudy.store.tables import Row
 
 _CURVE_POINTS = 8
 _LONGEST_NAME = 120

@@ -7,11 +7,13 @@ from typing import Any
 
 import jinja2
 
+from scalestudy import store
+from scalestudy.model import layout
+from scalestudy.model.outline import Outline
 from scalestudy.report import answer, text_tables
 from scalestudy.report.page.call_trees import call_trees
 from scalestudy.report.provenance import Provenance
-from scalestudy.study import store, tables
-from scalestudy.study.outline import Outline
+from scalestudy.store import tables
 
 _TREE_BYTES = 6_000_000  # for all call trees together
 _MOST_ROWS = 300
@@ -48,7 +50,7 @@ def write_report(studies: list[Outline]) -> None:
     tree_bytes = _TREE_BYTES // max(sum(study.has_profiles for study in studies), 1)
     sections = [_section(study, tree_bytes) for study in studies]
     page = pages.get_template("report.html").render(studies=sections, most_rows=_MOST_ROWS)
-    store.write_bytes(store.REPORT, page.encode())
+    store.write_bytes(layout.REPORT, page.encode())
 
 
 def _section(study: Outline, tree_bytes: int) -> dict[str, Any]:

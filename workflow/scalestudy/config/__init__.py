@@ -1,0 +1,1 @@
+"""The config's keys, and how its files are loaded and checked."""

@@ -1,0 +1,218 @@
+"""A planned study as the later stages see it, so that none of them reads the live config."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from scalestudy.model.layout import STUDIES
+from scalestudy.model.metric import Metric
+from scalestudy.model.scaling import Scaling
+from scalestudy.model.shape import Launch, NodeKind, Shape
+from scalestudy.model.status import PROFILED
+from scalestudy.model.values import Parameters, Scalar, Value, as_text, normal
+from scalestudy.store import read
+from scalestudy.store.records import System
+from scalestudy.store.tables import Row, Table
+
+FIGURES: dict[Scaling, tuple[str, ...]] = {
+    "weak": ("speedup", "efficiency", "metric"),
+    "strong": ("speedup", "efficiency", "metric"),
+    "compare": ("speedup", "metric"),
+    "size": ("metric",),
+}
+LOAD_NAMES = ("concurrency", "rate")
+SETTING_NAMES = ("replicas", "threads", "thread_binding")
+_EXCLUDED = "excluded: "
+FIGURE_FORMATS = ("pdf", "svg", "png", "csv")
+
+
+class PlannedRun(Struct, frozen=True):
+    run_id: str
+    parameters: Parameters
+    repetition: int
+    skipped: str | None  # the reason
+    is_excluded: bool = False  # then not even a stored result counts
+
+    @property
+    def is_profiled(self) -> bool:
+        return self.repetition == PROFILED
+
+
+class RegionSettings(Struct, frozen=True, kw_only=True):
+    ranks: str = "max"
+    depth: int | None = None
+    min_share: float = 0
+    parameters: tuple[str, ...] = ()
+    target: float | None = None
+    modeler: str = "fast"
+    metric: str | None = None
+    unit: str | None = None
+
+
+class ForecastSettings(Struct, frozen=True, kw_only=True):
+    efficiency: float = 0.7
+    work: float | None = None
+    per_node: int | None = None
+
+
+class PlotSettings(Struct, frozen=True, kw_only=True):
+    title: str | None = None
+    x_label: str | None = None
+    y_label: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    order: list[Scalar] = field(default_factory=list)
+    columns: int | None = None
+
+
+class ServingSettings(Struct, frozen=True, kw_only=True):
+    """The keys of `load` that only the analysis reads."""
+
+    latency_bound_s: float | None = None
+    percentile: str = "p95"
+    operations: str | None = None
+    bytes: str | None = None
+
+
+class Target(Struct, frozen=True):
+    """A point of `predict`."""
+
+    parameters: Parameters
+    shape: Shape | None = None
+    launch: Launch = "each"
+    obstacle: str | None = None  # why it could not run on the system that was measured
+
+
+def exclusion(exclude: Sequence[Mapping[str, Value]], point: Mapping[str, Value]) -> str | None:
+    """The cause to show, if the user has excluded the point."""
+    texts = {name: normal(as_text(value)) for name, value in point.items()}
+    for entry in exclude:
+        if all(texts.get(n) == normal(as_text(v)) for n, v in entry.items() if n != "reason"):
+            return f"{_EXCLUDED}{entry['reason']}"
+    return None
+
+
+def is_excluded(run: Row) -> bool:
+    return (run.cells.get("cause") or "").startswith(_EXCLUDED)
+
+
+class Outline(Struct, frozen=True, kw_only=True):
+    name: str
+    scale: str
+    scaling: Scaling
+    series: list[str]
+    parameters: list[str]
+    metric: Metric
+    table: str | None = None
+    column: str | None = None
+    profiles: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    has_profiles: bool = False
+    regions: RegionSettings = RegionSettings()
+    exclude: list[dict[str, Scalar]] = field(default_factory=list)
+    predict: list[float] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)  # none where nothing is run
+    node: NodeKind | None = None  # the largest that its runs can get
+    forecast: ForecastSettings = ForecastSettings()
+    plot: PlotSettings = field(default_factory=PlotSettings)
+    overlays: list["Outline"] = field(default_factory=list)  # without their runs
+    credit: str | None = None
+    serving: ServingSettings | None = None
+    runs: list[PlannedRun]
+    outputs: list[str] = field(default_factory=list)  # in its folder
+
+    def has(self, output: str) -> bool:
+        """Its folder may also hold what an earlier config made."""
+        return output in self.outputs
+
+    @property
+    def is_run_here(self) -> bool:
+        return not (self.table or self.profiles)
+
+    def shown(self, text: str) -> str:
+        return self.plot.labels.get(text, text)
+
+    def shown_value(self, name: str, text: str) -> str:
+        """A label such as `1: small` is not meant for a size."""
+        is_size = name == self.scale and self.scaling != "compare"
+        return self.plot.labels.get(f"{name}={text}", text if is_size else self.shown(text))
+
+    def shown_name(self, name: str) -> str:
+        return self.x_label if name == self.scale else self.shown(name)
+
+    @property
+    def metric_label(self) -> str:
+        name = (
+            "Median latency"
+            if self.serving and self.metric.kind == "time"
+            else self.metric.kind.capitalize()
+        )
+        return self.plot.y_label or f"{name} ({self.metric.unit})"
+
+    @property
+    def x_label(self) -> str:
+        return self.plot.x_label or self.shown(self.scale)
+
+    @property
+    def folder(self) -> Path:
+        return STUDIES / self.name
+
+    def read(self, table: Table) -> list[Row]:
+        return table.read(self.file(table.file), self.parameters)
+
+    def read_if_made(self, table: Table) -> list[Row]:
+        """Nothing of a table that the study does not have, or that is not made yet."""
+        try:
+            return self.read(table) if self.has(table.file) else []
+        except (FileNotFoundError, KeyError):
+            return []
+
+    def write(self, table: Table, rows: Iterable[Row]) -> None:
+        table.write(self.file(table.file), self.parameters, rows)
+
+    def figure(self, name: str, file_format: str) -> Path:
+        return self.folder / "figures" / f"{name}.{file_format}"
+
+    @property
+    def compares_precisions(self) -> bool:
+        return self.metric.meter and "precision" in (self.scale, *self.series)
+
+    @property
+    def by_precision(self) -> "Outline":
+        """The same runs, with precision on the x axis."""
+        others = [name for name in (*self.series, self.scale) if name != "precision"]
+        plot = replace(self.plot, x_label=None)
+        return replace(self, scale="precision", scaling="compare", series=others, plot=plot)
+
+    def file(self, name: str) -> Path:
+        return self.folder / name
+
+    @property
+    def modelled(self) -> list[str]:
+        return list(dict.fromkeys([self.scale, *self.regions.parameters]))
+
+    @property
+    def swept(self) -> tuple[str, ...]:
+        return (*self.series, self.scale)
+
+    def label(self, point: Mapping[str, Value]) -> str:
+        """Of as many of the swept parameters as it has."""
+        return " ".join(f"{n}={as_text(point[n])}" for n in self.swept if point.get(n, "") != "")
+
+    def series_of(self, point: Mapping[str, str]) -> tuple[str, ...]:
+        return tuple(point[name] for name in self.series)
+
+    def exclusion(self, point: Mapping[str, Value]) -> str | None:
+        return exclusion(self.exclude, point)
+
+
+class Index(Struct, frozen=True):
+    """All studies, for the report and the pack."""
+
+    outlines: list[str]  # files
+    system: System
+    config: str  # YAML
+
+    def studies(self) -> list[Outline]:
+        return [read(Path(file), Outline) for file in self.outlines]

@@ -1,0 +1,61 @@
+"""What a run asks for, and what nodes offer. These are stored: see store/records.py."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Launch = Literal["each", "once", "mpi"]
+
+
+class Shape(Struct, frozen=True, kw_only=True):
+    replicas: int = 1
+    threads: int = 1
+    gpus: int = 0
+    nodes: int = 1
+    # Set when oversubscribed: how many cores a node's replicas have between them.
+    shared_cores: int | None = None
+    spare_cores: int = 0  # in a Slurm job beside a server's, for the load generator
+
+    @property
+    def replicas_per_node(self) -> int:
+        return self.replicas // self.nodes
+
+    @property
+    def gpus_per_node(self) -> int:
+        return self.gpus // self.nodes
+
+    @property
+    def cores_per_node(self) -> int:
+        return self.shared_cores or self.replicas_per_node * self.threads
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """What is asked of Slurm besides the shape. A local run has only the times."""
+
+    time_s: float | None = None
+    mem_mib: int | None = None
+    # How far a run that runs out may be given more.
+    max_time_s: float | None = None
+    max_mem_mib: int | None = None
+    account: str | None = None
+    partition: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
+    exclusive: bool = False
+    gpu_type: str | None = None
+    sbatch: tuple[str, ...] = ()
+    srun: tuple[str, ...] = ()
+
+
+class NodeKind(Struct, frozen=True, kw_only=True):
+    cores: int
+    gpus: dict[str, int] = field(default_factory=dict)  # by type; "" where the site names none
+    mem_mib: int | None = None
+    partition: str | None = None
+    features: tuple[str, ...] = ()
+    time_limit_s: float | None = None
+    count: int = 1
+
+    @property
+    def gpu_count(self) -> int:
+        return sum(self.gpus.values())

@@ -1,0 +1,25 @@
+"""The values of parameters, and their one spelling as text."""
+
+import json
+import re
+
+Scalar = bool | int | float | str
+Value = Scalar | list[Scalar]
+Parameters = dict[str, Value]
+
+
+def as_text(value: Value) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def as_texts(point: Parameters) -> dict[str, str]:
+    return {name: as_text(value) for name, value in point.items()}
+
+
+def normal(text: str) -> str:
+    """One spelling of a whole number: 8 for 008 and 8.0. A version such as 3.10 stays."""
+    return f"{float(text):.15g}" if re.fullmatch(r"\d{1,15}(\.0*)?(e\+?\d)?", text) else text
+
+
+def label(point: Parameters) -> str:
+    return " ".join(f"{name}={as_text(value)}" for name, value in point.items())

@@ -1,0 +1,91 @@
+"""A run's id: a readable prefix, and a hash of what the user chose that decides its result.
+
+Stored results are found by id, so a change here would measure everyone's runs again. A new
+choice may join the hash only when it differs from its default.
+"""
+
+import re
+from collections.abc import Iterable
+
+from scalestudy.config.catalog import WORKLOADS
+from scalestudy.config.checks import names_in_all, program_templates, request_templates
+from scalestudy.config.models import Study
+from scalestudy.model import digests
+from scalestudy.model.outline import LOAD_NAMES
+from scalestudy.model.placeholders import SHAPE_NAMES
+from scalestudy.model.shape import Request
+from scalestudy.model.status import PROFILED
+from scalestudy.model.values import Parameters, as_text
+
+ID_PATTERN = r"[A-Za-z0-9_.-]+"
+_DECIDING_LOAD = {
+    "ready",
+    "path",
+    "method",
+    "headers",
+    "body",
+    "body_file",
+    "warmup_s",
+    "duration_s",
+    "timeout_s",
+    "max_errors",
+}
+
+
+def names_that_reach_the_program(study: Study) -> set[str]:
+    built_in = WORKLOADS[study.workload].parameters.model_fields if study.workload else {}
+    load = LOAD_NAMES if study.load else ()
+    return {*SHAPE_NAMES, *load, *built_in, *names_in_all(program_templates(study))}
+
+
+def _deciding_names(study: Study) -> set[str]:
+    """A parameter that only sets `mem` or `time` is part of the request, not of the result."""
+    limits = {k: t for k, t in request_templates(study).items() if k.endswith(("mem", "time"))}
+    fixed = {name for name, values in study.parameters.items() if len(values) == 1}
+    only_limits = (names_in_all(limits) & fixed) - {study.scale}
+    return (set(study.parameters) - only_limits) | names_that_reach_the_program(study)
+
+
+def run_ids(
+    study: Study,
+    point: Parameters,
+    request: Request,
+    cluster: str | None,
+    sources: str | None,
+    repetitions: Iterable[int],
+) -> list[str]:
+    deciding = _deciding_names(study)
+    parameters = {name: value for name, value in point.items() if name in deciding}
+    choices = {
+        "workload": study.workload,
+        "global_batch": bool(study.workload) and study.scaling == "strong",
+        "command": study.command and study.command.strip(),
+        "parameters": parameters,
+        "launch": None if study.launch == "each" else study.launch,
+        "env": {name: as_text(value) for name, value in study.env.items()},
+        "setup": study.setup and study.setup.strip(),
+        "wrapper": study.wrapper and study.wrapper.strip(),
+        "python": study.python,
+        "sources": sources,
+        "partition": request.partition,
+        "constraint": request.constraint,
+        "gpu_type": request.gpu_type,
+        "exclusive": request.exclusive,
+        "srun": request.srun,
+        "cluster": cluster,
+        "load": study.load and study.load.model_dump(include=_DECIDING_LOAD, exclude_defaults=True),
+    }
+    chosen = {name: choice for name, choice in choices.items() if choice}
+    prefix = _prefix(study, parameters)
+    return [
+        f"{prefix}_{'profile' if repetition == PROFILED else f'r{repetition}'}_"
+        + digests.of_data(chosen | {"repetition": repetition})[:12]
+        for repetition in repetitions
+    ]
+
+
+def _prefix(study: Study, parameters: Parameters) -> str:
+    first_word = next(iter((study.workload or study.command or "").split()), "")
+    names = sorted(parameters, key=lambda name: (name not in SHAPE_NAMES, name))
+    words = [first_word.rpartition("/")[2][:20], *(f"{n}-{as_text(parameters[n])}" for n in names)]
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", "_".join(words))[:60].strip("-_.") or "run"

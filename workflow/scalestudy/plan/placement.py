@@ -1,0 +1,194 @@
+"""A point's shape on a system, or why it does not fit."""
+
+import re
+
+from msgspec.structs import replace
+
+from scalestudy.config.models import Study
+from scalestudy.model.errors import InputError, suggest
+from scalestudy.model.shape import Launch, NodeKind, Request, Shape
+from scalestudy.model.values import Parameters
+from scalestudy.plan.request import Settings
+from scalestudy.store.records import System
+
+_MOST_A_CORE = 256
+
+
+class DoesNotFitError(Exception):
+    pass
+
+
+def usable_nodes(system: System, request: Request, settings: Settings) -> list[NodeKind]:
+    """The nodes that the request could get, cut down to what a run may take of each."""
+    if system.cluster is None:
+        return system.nodes
+    known = sorted({kind.partition or "" for kind in system.nodes})
+    named = request.partition or system.default_partition
+    partitions = named.split(",") if named else known
+    for name in partitions:
+        if name not in known:
+            raise InputError(
+                f'{settings.key("partition")}: {system.cluster} has no partition "{name}"; '
+                f"{suggest(name, known)}"
+            )
+    gpu_types = sorted({name for kind in system.nodes for name in kind.gpus if name})
+    if request.gpu_type and request.gpu_type not in gpu_types:
+        raise InputError(
+            f'{settings.key("gpu_type")}: {system.cluster} has no GPU type "{request.gpu_type}"; '
+            f"{suggest(request.gpu_type, gpu_types)}"
+        )
+    usable = []
+    for kind in system.nodes_of(request):
+        if _satisfies(kind, request.constraint):
+            gpus = sum(n for name, n in kind.gpus.items() if request.gpu_type in (None, name))
+            if settings.gpus_per_node is not None:
+                gpus = settings.gpus_per_node
+            usable.append(
+                replace(kind, cores=settings.cores_per_node or kind.cores, gpus={"": gpus})
+            )
+    if not usable:
+        features = sorted({name for kind in system.nodes for name in kind.features})
+        raise InputError(
+            f"{settings.key('constraint')}: no node of {','.join(partitions)} has "
+            f'"{request.constraint}"; {suggest(request.constraint or "", features)}'
+        )
+    return usable
+
+
+def within_reach(request: Request, nodes: list[NodeKind]) -> Request:
+    """Slurm would refuse an attempt that has grown past its nodes."""
+    if request.max_mem_mib and request.mem_mib and all(kind.mem_mib for kind in nodes):
+        largest = max(request.mem_mib, *(kind.mem_mib or 0 for kind in nodes))
+        request = replace(request, max_mem_mib=min(request.max_mem_mib, largest))
+    if request.max_time_s and request.time_s and all(kind.time_limit_s for kind in nodes):
+        longest = max(request.time_s, *(kind.time_limit_s or 0 for kind in nodes))
+        request = replace(request, max_time_s=min(request.max_time_s, longest))
+    return request
+
+
+def _satisfies(kind: NodeKind, constraint: str | None) -> bool:
+    # Counts and brackets are left to Slurm.
+    if constraint is None or re.search(r"[^\w.:&|,-]", constraint):
+        return True
+    options = [re.split("[&,]", option) for option in constraint.split("|")]
+    return any(set(features) <= set(kind.features) for features in options)
+
+
+def place(
+    study: Study, point: Parameters, launch: Launch, request: Request, nodes: list[NodeKind]
+) -> Shape:
+    asked = {name: value for name, value in point.items() if isinstance(value, int)}
+    gpus = asked.get("gpus", 0)
+    one_a_gpu = gpus if study.launch != "once" else 0
+    shape = Shape(
+        replicas=asked.get("replicas") or one_a_gpu or asked.get("nodes", 1),
+        threads=asked.get("threads", 1),
+        gpus=gpus,
+    )
+    if study.workload and not study.load and gpus not in (0, shape.replicas):
+        raise DoesNotFitError(f"{study.workload} takes one GPU a replica, or none")
+    if 0 < gpus < shape.replicas and not study.oversubscribe:
+        raise DoesNotFitError(
+            f"{shape.replicas} replicas would share {_count(gpus, 'GPU')}; "
+            "oversubscribe: true runs it"
+        )
+    # A program that is started once stays on one node unless it was written for more.
+    node_count = asked.get("nodes", 1 if launch == "once" else None)
+    try:
+        return _with_a_spare_core(study, _spread(shape, node_count, request, nodes), nodes)
+    except DoesNotFitError:
+        if not study.oversubscribe:
+            raise
+    all_cores = replace(shape, shared_cores=max(kind.cores for kind in nodes))
+    if shape.replicas * shape.threads > _MOST_A_CORE * sum(
+        kind.cores * kind.count for kind in nodes
+    ):
+        raise DoesNotFitError(f"{_contents(shape)} would be over {_MOST_A_CORE} threads a core")
+    return _spread(all_cores, node_count, request, nodes)
+
+
+def _with_a_spare_core(study: Study, shape: Shape, nodes: list[NodeKind]) -> Shape:
+    """For the load generator. Locally it takes what is free."""
+    has_room = any(kind.partition and kind.cores > shape.cores_per_node for kind in nodes)
+    return replace(shape, spare_cores=1) if study.load and has_room else shape
+
+
+def _spread(shape: Shape, node_count: int | None, request: Request, nodes: list[NodeKind]) -> Shape:
+    available = sum(kind.count for kind in nodes)
+    if node_count is None and available > 1:
+        return _on_fewest_nodes(shape, request, nodes, available)
+    placed = replace(shape, nodes=node_count or 1)
+    if not _is_even(placed):
+        raise DoesNotFitError(f"{_contents(shape)} cannot be spread evenly over {node_count} nodes")
+    if not _fits(placed, request, nodes):
+        raise DoesNotFitError(_shortage(placed, request, nodes))
+    return placed
+
+
+def _on_fewest_nodes(
+    shape: Shape, request: Request, nodes: list[NodeKind], available: int
+) -> Shape:
+    most_cores = (
+        shape.replicas * shape.threads if shape.shared_cores else max(k.cores for k in nodes)
+    )
+    most_gpus = max(max(kind.gpu_count for kind in nodes), 1)
+    most_replicas = max(most_cores // shape.threads, 1)
+    least = max(-(-shape.replicas // most_replicas), -(-shape.gpus // most_gpus))
+    # Past twice the least, an even spread would silently make it another experiment:
+    # 67 replicas divide only over 67 nodes.
+    for count in range(1, min(2 * least, available) + 1):
+        placed = replace(shape, nodes=count)
+        if _is_even(placed) and _fits(placed, request, nodes):
+            return placed
+    if least > available or not _fits(Shape(threads=shape.threads), request, nodes):
+        raise DoesNotFitError(f"needs {_contents(shape)}: {_offer(request, nodes)}")
+    raise DoesNotFitError(
+        f"{_contents(shape)} cannot be spread evenly over "
+        f"{_count(min(2 * least, available), 'node')} or fewer: {_offer(request, nodes)}"
+    )
+
+
+def _is_even(shape: Shape) -> bool:
+    return shape.replicas % shape.nodes == 0 and shape.gpus % shape.nodes == 0
+
+
+def _fits(shape: Shape, request: Request, nodes: list[NodeKind]) -> bool:
+    return shape.nodes <= sum(
+        kind.count
+        for kind in nodes
+        if kind.cores >= shape.cores_per_node
+        and kind.gpu_count >= shape.gpus_per_node
+        and (kind.mem_mib is None or kind.mem_mib >= (request.mem_mib or 0))
+    )
+
+
+def _contents(shape: Shape) -> str:
+    gpus = f" with {_count(shape.gpus, 'GPU')}" if shape.gpus else ""
+    return f"{_count(shape.replicas, 'replica')} of {_count(shape.threads, 'core')}{gpus}"
+
+
+def _shortage(shape: Shape, request: Request, nodes: list[NodeKind]) -> str:
+    lacks_only_cores = _fits(replace(shape, shared_cores=1), request, nodes)
+    advice = "; oversubscribe: true runs it" if lacks_only_cores else ""
+    return (
+        f"needs {_contents(shape)} on {_count(shape.nodes, 'node')}: "
+        f"{_offer(request, nodes)}{advice}"
+    )
+
+
+def _offer(request: Request, nodes: list[NodeKind]) -> str:
+    cores = _count(max(kind.cores for kind in nodes), "core")
+    gpus = _count(max(kind.gpu_count for kind in nodes), "GPU")
+    if nodes[0].partition is None:
+        return f"this machine offers {cores} and {gpus}"
+    partitions = ",".join(sorted({kind.partition or "" for kind in nodes}))
+    memory = max(kind.mem_mib or 0 for kind in nodes)
+    asked = f" (mem is {request.mem_mib}M)" if request.mem_mib else ""
+    return (
+        f"partition {partitions} offers {_count(sum(kind.count for kind in nodes), 'node')} "
+        f"of up to {cores}, {gpus} and {memory}M{asked}"
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

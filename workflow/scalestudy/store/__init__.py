@@ -1,0 +1,102 @@
+"""What is kept on disk: the folders of runs, and how their files are read and written."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from scalestudy.model.errors import InputError
+from scalestudy.model.layout import RUNS, SET_ASIDE
+from scalestudy.store.records import FORMAT_VERSION
+
+T = TypeVar("T")
+
+
+class DamagedFileError(InputError):
+    pass
+
+
+class RunFolder:
+    def __init__(self, run_id: str, root: Path = Path(), attempt: int | None = None) -> None:
+        self.path = root / (SET_ASIDE / run_id / str(attempt) if attempt else RUNS / run_id)
+        self.spec = self.path / "spec.json"
+        self.claim = self.path / "claim.json"
+        self.record = self.path / "run.json"
+        self.logs = self.path / "logs"
+        self.setup_log = self.logs / "setup.log"
+        self.launcher_log = self.logs / "launcher.log"
+        self.profiles = self.path / "profiles"
+        self.rank_results = self.path / "ranks"
+        self.samples = self.path / "samples"
+        self.requests = self.samples / "requests.csv.gz"
+        self.generator_log = self.logs / "generator.log"
+        self.served = self.rank_results / "served.json"
+        self.accounting = self.path / "sacct.txt"
+
+    def rank_log(self, rank: int) -> Path:
+        return self.logs / f"rank-{rank}.log"
+
+    def rank_result(self, rank: int) -> Path:
+        return self.rank_results / f"{rank}.json"
+
+    def rank_samples(self, rank: int) -> Path:
+        return self.samples / f"rank-{rank}.csv"
+
+    def gpu_samples(self, rank: int) -> Path:
+        return self.samples / f"gpus-{rank}.csv"
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int = FORMAT_VERSION
+
+
+def read(path: Path, kind: type[T]) -> T:
+    content = path.read_bytes()
+    try:
+        version = msgspec.json.decode(content, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this scalestudy reads up to "
+                f"{FORMAT_VERSION}; upgrade scalestudy"
+            )
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DamagedFileError(f"{path} is damaged ({error})") from None
+
+
+def write(path: Path, content: msgspec.Struct, *, durable: bool = False) -> None:
+    write_bytes(path, msgspec.json.format(msgspec.json.encode(content)) + b"\n", durable=durable)
+
+
+def write_bytes(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """Readers see the whole file or none; a durable one also survives the loss of the node."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _attempt_numbers(run_id: str) -> list[int]:
+    attempts = SET_ASIDE / run_id
+    names = [path.name for path in attempts.iterdir()] if attempts.is_dir() else []
+    return sorted(int(name) for name in names if name.isdigit())
+
+
+def earlier_attempts(run_id: str) -> list[RunFolder]:
+    return [RunFolder(run_id, attempt=number) for number in _attempt_numbers(run_id)]
+
+
+def set_aside(run_id: str) -> Path:
+    """Move a run out of the way, whole, so that it is made again."""
+    place = RunFolder(run_id, attempt=max(_attempt_numbers(run_id), default=0) + 1).path
+    place.parent.mkdir(parents=True, exist_ok=True)
+    return RunFolder(run_id).path.rename(place)

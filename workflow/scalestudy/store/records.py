@@ -1,0 +1,210 @@
+"""The formats of spec.json, run.json and system.json.
+
+Users keep these files for years: add fields only with a default, and never change the meaning
+of one without raising FORMAT_VERSION and migrating.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from scalestudy.model.metric import Metric
+from scalestudy.model.shape import Launch, NodeKind, Request, Shape
+from scalestudy.model.status import Ending
+from scalestudy.model.values import Parameters, Scalar
+
+FORMAT_VERSION = 1
+
+
+PORT_MARK = "SCALESTUDY-PORT"  # stands for {port} in a spec, until the run has found a free one
+# Notes of a run that the analysis looks for.
+OVERSUBSCRIBED = "oversubscribed"
+SHARED_GPUS = "replicas shared GPUs"
+GENERATOR_LIMITED = "the load generator was the limit, not the server"
+OVERLOADED = "was overloaded: its queue grew, and its latencies with it"
+
+# Of samples/rank-N.csv and samples/gpus-N.csv. Times count from the rank's start.
+SAMPLE_COLUMNS = ("time_s", "cpu_s", "memory_bytes", "peak_memory_bytes", "runnable_threads")
+GPU_SAMPLE_COLUMNS = ("time_s", "gpu", "utilization", "memory_bytes", "power_w", "energy_j")
+
+
+class Load(Struct, frozen=True, kw_only=True):
+    """What a server is asked. It has one of `concurrency` and `rate`."""
+
+    concurrency: int | None = None
+    rate: float | None = None
+    ready: str
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: str
+    body_file: str | None
+    warmup_s: float
+    duration_s: float
+    timeout_s: float
+    start_limit_s: float
+    max_errors: float
+
+
+class Spec(Struct, frozen=True, kw_only=True):
+    """All that a job needs to make one run."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    cluster: str | None = None  # None: local
+    parameters: Parameters = field(default_factory=dict)
+    repetition: int = 1
+    workload: str | None = None
+    command: str
+    launch: Launch = "each"
+    env: dict[str, str] = field(default_factory=dict)
+    setup: str | None = None
+    python: str | None = None
+    sources: list[str] = field(default_factory=list)
+    sources_digest: str | None = None
+    shape: Shape = Shape()
+    request: Request = Request()
+    metric: Metric = Metric()
+    load: Load | None = None
+    # Our part in the result (version, pins, built-in workload). A change makes the run stale.
+    software: dict[str, str] = field(default_factory=dict)
+    git_commit: str | None = None  # on submission, for nodes that have no git
+
+    @property
+    def rank_count(self) -> int:
+        return 1 if self.launch == "once" else self.shape.replicas
+
+    @property
+    def cores_per_rank(self) -> int:
+        return self.shape.cores_per_node if self.launch == "once" else self.shape.threads
+
+
+class Claim(Struct, frozen=True, kw_only=True):
+    """Who is making a run. It stands until the record does, so a killed run leaves it behind."""
+
+    host: str
+    pid: int
+    started_at: str
+    slurm_job_id: str | None = None
+
+
+class Use(Struct, frozen=True, kw_only=True):
+    """What one rank's processes used from start to end."""
+
+    cpu_s: float
+    peak_memory_bytes: int | None
+    # By anyone, the rank included.
+    node_busy_s: float
+    own_cpus_busy_s: float
+    cpu_s_by_affinity: dict[str, float]  # by the CPUs that the working thread was allowed
+    is_whole: bool  # False: it started processes elsewhere, which are not counted
+
+
+class Rank(Struct, frozen=True, kw_only=True):
+    """What one process really got, and how it ended."""
+
+    rank: int
+    host: str
+    node: str  # Slurm's name for the host
+    cpus: list[int]
+    physical_cores: list[str]  # of `cpus`, in their order; hardware threads repeat a core
+    cpu_model: str | None
+    omp_num_threads: str | None
+    gpus: list[str]
+    gpu_models: list[str | None]
+    gpu_driver: str | None
+    start_s: float  # on the host's monotonic clock
+    end_s: float
+    exit_code: int  # negative: killed by that signal
+    left_processes: int
+    use: Use | None = None
+
+
+_CpuList = Annotated[str, Meta(pattern=r"^\d{1,5}(-\d{1,5})?(,\d{1,5}(-\d{1,5})?)*$")]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What one process said of itself. Users' programs print these fields: docs/meter.md."""
+
+    rank: int | None = None
+    world_size: int | None = None
+    host: str | None = None
+    pid: int | None = None
+    steps: Annotated[int, Meta(gt=0)] | None = None
+    work: Annotated[float, Meta(ge=0)] | None = None
+    seconds: Annotated[float, Meta(gt=0)] | None = None
+    start_s: float | None = None  # on the host's monotonic clock
+    affinity: dict[_CpuList, int] = field(default_factory=dict)  # CPUs: how many threads had them
+    values: dict[str, Scalar | None] = field(default_factory=dict)
+    skip: str | None = None
+
+
+class Served(Struct, frozen=True, kw_only=True):
+    """What the load generator found in the timed window."""
+
+    start_s: float  # on the host's monotonic clock
+    seconds: float
+    requests: int  # that were due in it, failed ones too
+    faults: dict[str, int]
+    requests_per_s: float
+    latency_p50_s: float | None
+    latency_p95_s: float | None
+    latency_p99_s: float | None
+    generator_cpu_s: float
+    send_lag_p95_s: float | None
+    shared_cores: bool = False  # with the server
+
+    def value(self, metric: Metric) -> float | None:
+        return self.latency_p50_s if metric.kind == "time" else self.requests_per_s
+
+
+class Peaks(Struct, frozen=True, kw_only=True):
+    cores: int
+    flops: float  # fp32; a multiply-add is two
+    bytes_per_s: float | None
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """How a run ended. Written once, last."""
+
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    status: Ending
+    cause: str | None = None
+    value: float | None = None
+    unit: str | None = None
+    # Set when every rank ended well, even if no metric was found: the logs can be read again.
+    wall_time_s: float | None = None
+    # By rank, with the warm-up. JSON has no nan or inf: they are null.
+    samples: list[list[float | None]] = field(default_factory=list)
+    ranks: list[Rank] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+    served: Served | None = None
+    peaks: list[Peaks] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    started_at: str | None = None
+    slurm_job_id: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    programs: dict[str, str] = field(default_factory=dict)  # path: SHA-256
+    git_commit: str | None = None
+
+
+class System(Struct, frozen=True, kw_only=True):
+    """Where runs are made. Stored, so that results can be analysed away from it."""
+
+    format_version: int = FORMAT_VERSION
+    cluster: str | None = None  # None: local
+    default_partition: str | None = None
+    nodes: list[NodeKind]
+    is_packed: bool = False  # then nothing is measured unasked
+    # In a pack, which leaves the files out: the digest of each list of `sources`, by its JSON.
+    sources: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.cluster or "local"
+
+    def nodes_of(self, request: Request) -> list[NodeKind]:
+        """Those in the request's partitions."""
+        named = request.partition or self.default_partition
+        return [kind for kind in self.nodes if not named or kind.partition in named.split(",")]
