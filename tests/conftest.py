@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from cluster import running_cluster
 from helpers import ROOT, StudyFolder, require
-from scalestudy.driver.build_environment import build
+from scalestudy.execution.build_environment import build
 from scalestudy.plan.environments import environment_for
 
 # One build of each framework serves every test's folder.

@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 from scalestudy import store
+from scalestudy.cli.scaffold import write_study_folder
 from scalestudy.config.loading import load_config
-from scalestudy.driver import stages
-from scalestudy.driver.scaffold import write_study_folder
+from scalestudy.execution import stages
 from scalestudy.model.shape import NodeKind
 from scalestudy.plan.planner import make_plan
 from scalestudy.store.records import System

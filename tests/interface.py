@@ -14,7 +14,7 @@ import scalestudy
 from scalestudy import cli, notebook
 from scalestudy.config import models
 from scalestudy.config.catalog import WORKLOADS
-from scalestudy.driver import stages
+from scalestudy.execution import stages
 from scalestudy.model.status import Status
 from scalestudy.readers import nvidia_smi, sacct
 from scalestudy.store import records, tables

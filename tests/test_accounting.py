@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scalestudy import store
-from scalestudy.driver import accounting, slurm
-from scalestudy.driver.usage_listing import gpus_in, jobs_in
+from scalestudy.cli.usage_listing import gpus_in, jobs_in
+from scalestudy.execution import slurm
+from scalestudy.execution.slurm import accounting
 from scalestudy.model.errors import InputError
 from scalestudy.readers import nvidia_smi, sacct
 from scalestudy.store.records import Record

@@ -11,7 +11,7 @@ import pytest
 import interface
 from helpers import ROOT
 from scalestudy import store
-from scalestudy.driver.planning import prepare
+from scalestudy.execution.planning import prepare
 from scalestudy.model import layout
 from scalestudy.store.records import Record, Spec
 

@@ -4,8 +4,8 @@ import pytest
 
 from helpers import CLUSTER, LAPTOP, study
 from scalestudy.config.loading import load_config
-from scalestudy.driver import slurm
-from scalestudy.driver.planning import prepare
+from scalestudy.execution import slurm
+from scalestudy.execution.planning import prepare
 from scalestudy.model.errors import InputError
 from scalestudy.model.shape import NodeKind
 from scalestudy.plan.planner import make_plan

@@ -13,7 +13,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from helpers import event, require, study, tabled, write_trace
-from scalestudy.driver.planning import prepare
+from scalestudy.execution.planning import prepare
 from scalestudy.model import layout
 from scalestudy.report.answer import answer
 

@@ -8,7 +8,7 @@ from helpers import LAPTOP, ROOT
 from scalestudy.analysis.collect import collect
 from scalestudy.analysis.scaling import analyse, scaling_rows
 from scalestudy.config.loading import load_config
-from scalestudy.driver import stages
+from scalestudy.execution import stages
 from scalestudy.model.metric import Metric
 from scalestudy.model.outline import Outline, PlotSettings
 from scalestudy.plan.planner import make_plan

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from helpers import CLUSTER, ROOT, make_tables, wait_for
 from scalestudy import store
-from scalestudy.driver import slurm_plugin
+from scalestudy.execution.slurm import plugin
 from scalestudy.measure.serving.generator import percentile
 from scalestudy.model.errors import InputError
 from scalestudy.model.shape import NodeKind
@@ -294,7 +294,7 @@ def test_ids_and_the_generators_core(folder):
         return only.spec
 
     assert job().run_id == job(latency_bound_s=1, operations=5).run_id != job(duration_s=2).run_id
-    resources = slurm_plugin.resources(job())
+    resources = plugin.resources(job())
     assert (resources["tasks"], resources["cpus_per_task"]) == (1, 7)
 
 

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from scalestudy.analysis.collect import run_rows
-from scalestudy.driver.planning import prepare
+from scalestudy.execution.planning import prepare
 from scalestudy.model.errors import InputError
 from scalestudy.readers.table import read_table
 

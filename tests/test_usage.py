@@ -7,8 +7,8 @@ import pytest
 
 from helpers import CLUSTER, ROOT, SPIKE, make_tables
 from scalestudy import store
-from scalestudy.driver.survey import take_survey
-from scalestudy.driver.systems import Site
+from scalestudy.execution.survey import take_survey
+from scalestudy.execution.systems import Site
 from scalestudy.model import growth
 from scalestudy.model.shape import NodeKind, Request
 from scalestudy.plan.environments import environment_for

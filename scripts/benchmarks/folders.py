@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from scalestudy.driver.scaffold import write_study_folder
+from scalestudy.cli.scaffold import write_study_folder
 
 RUNS_CSV = "results/studies/s/runs.csv"
 BARE_SNAKEFILE = """

@@ -54,7 +54,7 @@ def from_file_to_file(series: search.Array) -> float:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         REGIONS_TABLE.write(study.file("regions.csv"), study.parameters, rows)
         store.write(Path("outline"), study)
-        stage = ["scalestudy.driver.stages", "analysis.models.table:model_regions", "outline"]
+        stage = ["scalestudy.execution.stages", "analysis.models.table:model_regions", "outline"]
         return seconds(lambda: subprocess.run([sys.executable, "-m", *stage], check=True))
 
 

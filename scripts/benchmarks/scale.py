@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from folders import BARE_SNAKEFILE, BIN, study_folder
 from scalestudy import store
-from scalestudy.driver.planning import prepare
+from scalestudy.execution.planning import prepare
 from scalestudy.store.records import Record
 
 SIZES, REPETITIONS = [1, 2, 4, 8, 16, 32, 64, 128], 5

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from scalestudy.driver.build_environment import build
+from scalestudy.execution.build_environment import build
 
 OURS = [str(Path(sys.executable).with_name("scalestudy")), "profile", "--json"]
 PEER = (

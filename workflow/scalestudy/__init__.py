@@ -12,6 +12,6 @@ RULES = str(Path(__file__).parent / "rules" / "main.smk")
 def configure(workflow: Any, configfile: str) -> dict[str, Any]:
     """Plan the studies in `configfile`, and return the config of the module `RULES`."""
     # Imported late: this package is also loaded once a rank, where start-up time counts.
-    from scalestudy.driver.snakemake_glue import connect
+    from scalestudy.execution.snakemake.glue import connect
 
     return {"wiring": connect(workflow, Path(configfile))}

@@ -18,7 +18,7 @@ rule close_runs:
     message:
         "Closing the runs of {wildcards.study}"
     shell:
-        "{params.python:q} -P -m scalestudy.driver.stages {params.function} {params.outline:q}"
+        "{params.python:q} -P -m scalestudy.execution.stages {params.function} {params.outline:q}"
         " 2>&1 | tee {log:q} >&2"
 
 
@@ -50,5 +50,5 @@ for stage in stages.STAGES:
         message:
             "Making {output[0]}"
         shell:
-            "{params.python:q} -P -m scalestudy.driver.stages {params.function} {params.outline:q}"
+            "{params.python:q} -P -m scalestudy.execution.stages {params.function} {params.outline:q}"
             " 2>&1 | tee {log:q} >&2"

@@ -1,6 +1,7 @@
 # The rules of the package. The Snakefile of a study folder loads them as a module.
 
-from scalestudy.driver import stages, workfiles
+from scalestudy.execution import stages
+from scalestudy.execution.snakemake import workfiles
 from scalestudy.model import layout
 
 wiring = config["wiring"]

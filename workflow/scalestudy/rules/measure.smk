@@ -15,7 +15,7 @@ rule build_environment:
     message:
         "Installing {params.pins} into {params.folder}; this takes minutes, once (log: {log})"
     shell:
-        "{params.python:q} -P -m scalestudy.driver.build_environment {params.pins:q} {params.folder:q}"
+        "{params.python:q} -P -m scalestudy.execution.build_environment {params.pins:q} {params.folder:q}"
         " >{log:q} 2>&1 || (tail -n 8 {log:q} >&2; exit 1)"
 
 

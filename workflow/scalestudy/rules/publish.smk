@@ -16,7 +16,7 @@ rule write_report:
     message:
         "Making {output}"
     shell:
-        "{params.python:q} -P -m scalestudy.driver.stages {params.function} {params.index_file:q}"
+        "{params.python:q} -P -m scalestudy.execution.stages {params.function} {params.index_file:q}"
         " 2>&1 | tee {log:q} >&2"
 
 
@@ -38,4 +38,4 @@ rule pack:
     message:
         "Making {output}"
     shell:
-        "{params.python:q} -P -m scalestudy.driver.pack {params.index_file:q} 2>&1 | tee {log:q} >&2"
+        "{params.python:q} -P -m scalestudy.execution.pack {params.index_file:q} 2>&1 | tee {log:q} >&2"

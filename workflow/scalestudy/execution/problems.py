@@ -1,6 +1,6 @@
 """Why an exit status is not 0."""
 
-from scalestudy.driver.survey import Survey
+from scalestudy.execution.survey import Survey
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.store.tables import PROFILES_TABLE
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from scalestudy import store
-from scalestudy.driver.survey import Survey
-from scalestudy.driver.systems import Site
+from scalestudy.execution.survey import Survey
+from scalestudy.execution.systems import Site
 from scalestudy.model import layout, paths
 from scalestudy.model.outline import Outline
 from scalestudy.model.shape import Request

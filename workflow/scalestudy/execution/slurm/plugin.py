@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from scalestudy.driver import slurm
+from scalestudy.execution import slurm
 from scalestudy.model.errors import InputError
 from scalestudy.model.shape import Request
 from scalestudy.store.records import Spec
@@ -67,18 +67,18 @@ def last_job_of(run_id: str) -> str | None:
 
 def adjust(settings: Any, *, has_accounting: bool) -> None:
     """Mend the running plugin, whichever profile started it."""
-    import snakemake_executor_plugin_slurm as plugin
+    import snakemake_executor_plugin_slurm as upstream
 
     if not has_accounting:  # it would ask sacct for ever
         settings.status_command = "squeue"
-    query = plugin.query_job_status
+    query = upstream.query_job_status
 
     # It takes sacct's "CANCELLED by 1000" for a job that is still running.
     async def query_plain_states(command: str, logger: Any) -> tuple[dict[str, str] | None, Any]:
         states, seconds = await query(command, logger)
         return states and {job: state.partition(" ")[0] for job, state in states.items()}, seconds
 
-    plugin.query_job_status = query_plain_states
+    upstream.query_job_status = query_plain_states
 
 
 def check_requests(requests: list[Request]) -> None:

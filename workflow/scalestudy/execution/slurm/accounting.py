@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from scalestudy import store
-from scalestudy.driver import slurm
+from scalestudy.execution import slurm
 from scalestudy.model.errors import InputError
 from scalestudy.readers import sacct
 from scalestudy.store.records import Record

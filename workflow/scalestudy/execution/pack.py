@@ -12,7 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from scalestudy import __version__, store
-from scalestudy.driver import stages, workfiles
+from scalestudy.execution import stages
+from scalestudy.execution.snakemake import workfiles
 from scalestudy.model import digests, layout
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Index, Outline

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 import psutil
 
 from scalestudy import store
-from scalestudy.driver import slurm, slurm_plugin
-from scalestudy.driver.systems import Site
+from scalestudy.execution import slurm
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.systems import Site
 from scalestudy.measure.failure import slurm_killed_it_for_memory
 from scalestudy.model.status import Ending
 from scalestudy.store.records import Claim, Record
@@ -30,9 +31,7 @@ def record_failed_job(run_id: str, job_id: str | None, site: Site) -> None:
     """Also one that ran out before its run could begin, having too little even for Snakemake."""
     run = store.RunFolder(run_id)
     if job_id and not run.claim.exists() and not run.record.exists():
-        is_this_attempts = (
-            slurm_plugin.log_of(run_id, job_id).stat().st_mtime > run.spec.stat().st_mtime
-        )
+        is_this_attempts = plugin.log_of(run_id, job_id).stat().st_mtime > run.spec.stat().st_mtime
         ending = _slurm_ending(job_id, run) if is_this_attempts else None
         if ending and ending[0] in ("out_of_memory", "timeout"):
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -82,7 +81,7 @@ def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | Non
     state = slurm.job_state(job_id)
     if state not in _ENDINGS:
         return None
-    logs = (run.launcher_log, slurm_plugin.log_of(run.path.name, job_id))
+    logs = (run.launcher_log, plugin.log_of(run.path.name, job_id))
     if state == "FAILED" and any(map(slurm_killed_it_for_memory, logs)):
         state = "OUT_OF_MEMORY"
     # A program's failure has a record. This job failed by itself, as at its launch.

@@ -9,9 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from scalestudy import store
-from scalestudy.driver import slurm_plugin, stages, workfiles
-from scalestudy.driver.build_environment import is_built
-from scalestudy.driver.planning import Prepared
+from scalestudy.execution import stages
+from scalestudy.execution.build_environment import is_built
+from scalestudy.execution.planning import Prepared
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.snakemake import workfiles
 from scalestudy.model.outline import Index, Outline
 from scalestudy.plan import identity
 from scalestudy.plan.environments import Environment
@@ -77,9 +79,9 @@ class Wiring:
     @property
     def run_resources(self) -> dict[str, Callable[[Any], Any]]:
         def getter(name: str) -> Callable[[Any], Any]:
-            return lambda wildcards: slurm_plugin.resources(self.job(wildcards.run).spec)[name]
+            return lambda wildcards: plugin.resources(self.job(wildcards.run).spec)[name]
 
-        names = slurm_plugin.resources(Spec(run_id="", command="")) if self.through_slurm else {}
+        names = plugin.resources(Spec(run_id="", command="")) if self.through_slurm else {}
         return {name: getter(name) for name in names}
 
 

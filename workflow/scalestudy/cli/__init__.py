@@ -10,17 +10,10 @@ import typer
 from rich.console import Console
 
 from scalestudy import __version__, store
-from scalestudy.driver import (
-    driver_lock,
-    listings,
-    problems,
-    profile_listing,
-    stages,
-    summary,
-    usage_listing,
-)
-from scalestudy.driver.planning import Prepared, prepare
-from scalestudy.driver.scaffold import write_study_folder
+from scalestudy.cli import listings, profile_listing, usage_listing
+from scalestudy.cli.scaffold import write_study_folder
+from scalestudy.execution import lock, problems, stages, summary
+from scalestudy.execution.planning import Prepared, prepare
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import Outline
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
@@ -139,7 +132,7 @@ def retry(
     """Set failed runs aside, in results/set-aside, so that they run again."""
     prepared = _prepare(configfile, config, profile)
     survey = prepared.survey
-    driver_lock.take()
+    lock.take()
     states = [state for study in _studies(prepared, studies) for state in survey.states[study.name]]
     # A slip in an edited metric is no reason to measure again. A run that skipped itself may
     # find other hardware next time.
@@ -183,7 +176,7 @@ def predict(
     config: Overrides = None,
 ) -> None:
     """Forecast a study at any size, from the results on disk."""
-    from scalestudy.driver import forecast_listing  # SciPy takes a second
+    from scalestudy.cli import forecast_listing  # SciPy takes a second
 
     (study,) = _studies(_prepare(configfile, config, None), [name])
     asked = forecast_listing.question(study, values or [])
@@ -245,7 +238,7 @@ def timeline(
     config: Overrides = None,
 ) -> None:
     """Draw one run's CPU, memory and GPU over time."""
-    from scalestudy.driver.timelines import draw_run  # matplotlib takes seconds
+    from scalestudy.cli.timelines import draw_run  # matplotlib takes seconds
 
     _show(f"Wrote {draw_run(_studies(_prepare(configfile, config, None)), run_id)}")
 

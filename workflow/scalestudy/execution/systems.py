@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from scalestudy import store
 from scalestudy.config.models import Config
-from scalestudy.driver import slurm
+from scalestudy.execution import slurm
 from scalestudy.measure import hardware
 from scalestudy.measure.gpus import visible_gpus
 from scalestudy.model import layout

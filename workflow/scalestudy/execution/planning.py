@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from scalestudy import store
 from scalestudy.config.loading import as_yaml, load_config
-from scalestudy.driver import cautions, slurm_plugin, stages
-from scalestudy.driver.survey import Survey, take_survey
-from scalestudy.driver.systems import choose_site
+from scalestudy.execution import cautions, stages
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.survey import Survey, take_survey
+from scalestudy.execution.systems import choose_site
 from scalestudy.model import layout
 from scalestudy.plan.planner import Plan, make_plan
 
@@ -40,7 +41,7 @@ def prepare(
         plan = _smoke_test(plan)
     survey = take_survey(plan, site)
     if through_slurm:
-        slurm_plugin.check_requests([plan.jobs[i].spec.request for i in survey.to_measure])
+        plugin.check_requests([plan.jobs[i].spec.request for i in survey.to_measure])
     return Prepared(survey, warnings, as_yaml(config))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
-from scalestudy.driver.summary import counts
-from scalestudy.driver.survey import Survey
+from scalestudy.execution.summary import counts
+from scalestudy.execution.survey import Survey
 from scalestudy.model import growth
 from scalestudy.model.outline import Outline
 from scalestudy.store.records import Spec

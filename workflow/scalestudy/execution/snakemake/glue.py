@@ -12,19 +12,12 @@ from snakemake.cli import parse_args
 from snakemake.scheduling.job_scheduler import JobScheduler
 
 from scalestudy import store
-from scalestudy.driver import (
-    driver_lock,
-    problems,
-    resubmission,
-    slurm,
-    slurm_plugin,
-    stages,
-    summary,
-)
-from scalestudy.driver.accounting import keep_accounting
-from scalestudy.driver.planning import Prepared, prepare
-from scalestudy.driver.survey import Survey, take_survey
-from scalestudy.driver.wiring import PlannedWiring, Wiring
+from scalestudy.execution import lock, problems, resubmission, slurm, stages, summary
+from scalestudy.execution.planning import Prepared, prepare
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.slurm.accounting import keep_accounting
+from scalestudy.execution.snakemake.wiring import PlannedWiring, Wiring
+from scalestudy.execution.survey import Survey, take_survey
 from scalestudy.measure.provenance import git_commit
 from scalestudy.model import layout
 from scalestudy.model.errors import InputError
@@ -37,7 +30,7 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
     settings = workflow.config_settings
     with _plain_errors():
         if not arguments.dryrun:
-            driver_lock.take(unlock=arguments.unlock)
+            lock.take(unlock=arguments.unlock)
         prepared = prepare(
             settings.configfiles,
             settings.config,
@@ -132,7 +125,7 @@ class _Hooks:
             return
         if site.can_measure and site.system.cluster:
             settings = self._workflow.executor_settings
-            slurm_plugin.adjust(settings, has_accounting=slurm.has_accounting())
+            plugin.adjust(settings, has_accounting=slurm.has_accounting())
             _pace_only_submissions()
         jobs = self._workflow.dag.needrun_jobs()
         self._run_ids = [job.wildcards.run for job in jobs if job.rule.name == "measure"]

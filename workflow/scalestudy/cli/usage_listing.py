@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rich.table import Table
 
-from scalestudy.driver import slurm
-from scalestudy.driver.listings import plain_table
+from scalestudy.cli.listings import plain_table
+from scalestudy.execution import slurm
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import show_bytes, show_seconds

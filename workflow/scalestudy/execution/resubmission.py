@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from scalestudy import store
-from scalestudy.driver import slurm_plugin
-from scalestudy.driver.accounting import keep_accounting
-from scalestudy.driver.lost_runs import record_failed_job
-from scalestudy.driver.systems import Site
+from scalestudy.execution.lost_runs import record_failed_job
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.slurm.accounting import keep_accounting
+from scalestudy.execution.systems import Site
 from scalestudy.model import growth
 from scalestudy.model.outline import PlannedRun
 from scalestudy.model.status import INTERRUPTIONS
@@ -35,7 +35,7 @@ def going_again(job: Job, status: str) -> Job | None:
 def after_failure(run_id: str, jobs: Mapping[str, Job], site: Site) -> Job | None:
     """Find out why a run's job has just failed. If a larger one may succeed, make way for it."""
     spec = jobs[run_id].spec
-    record_failed_job(run_id, slurm_plugin.last_job_of(run_id) if spec.cluster else None, site)
+    record_failed_job(run_id, plugin.last_job_of(run_id) if spec.cluster else None, site)
     run = PlannedRun(run_id, spec.parameters, spec.repetition, None)
     state = read_run(run, spec.metric)
     if spec.cluster and spec.request.max_mem_mib and state.status == "failed":

@@ -8,7 +8,7 @@ from pathlib import Path
 from scalestudy.config.checks import names_in_all, program_templates, request_templates
 from scalestudy.config.models import Config, Study
 from scalestudy.config.names import names_in_formulas
-from scalestudy.driver.systems import Site
+from scalestudy.execution.systems import Site
 from scalestudy.model.errors import closest
 from scalestudy.model.outline import Outline, exclusion
 from scalestudy.model.placeholders import SHAPE_NAMES

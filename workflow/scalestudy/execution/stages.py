@@ -1,4 +1,4 @@
-"""The rules that analyse and present. `python -m scalestudy.driver.stages` is their body."""
+"""The rules that analyse and present. `python -m scalestudy.execution.stages` is their body."""
 
 import os
 import pkgutil
@@ -13,7 +13,7 @@ from scalestudy import store
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import FIGURE_FORMATS, FIGURES, Index, Outline
 
-CLOSING = "driver.closing:close_runs"
+CLOSING = "execution.closing:close_runs"
 REPORT = "report.page.write:write_report"
 _BAND = "figures/forecast-band.csv"
 
@@ -222,7 +222,9 @@ def run(function: str, subject: Outline | list[Outline]) -> None:
 
 def run_all(studies: list[Outline]) -> None:
     """Without Snakemake, which must not take what this leaves for up to date."""
-    from scalestudy.driver import workfiles  # here, since every stage's process loads this module
+    from scalestudy.execution.snakemake import (
+        workfiles,  # here, since every stage's process loads this module
+    )
 
     workfiles.distrust_outputs(studies)
     for stage in STAGES:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from scalestudy.driver import slurm_plugin
-from scalestudy.driver.accounting import keep_accounting
-from scalestudy.driver.lost_runs import record_lost_runs
-from scalestudy.driver.resubmission import going_again
-from scalestudy.driver.systems import Site
+from scalestudy.execution.lost_runs import record_lost_runs
+from scalestudy.execution.resubmission import going_again
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.slurm.accounting import keep_accounting
+from scalestudy.execution.systems import Site
 from scalestudy.model import digests
 from scalestudy.model.outline import Outline
 from scalestudy.model.status import INTERRUPTIONS
@@ -55,7 +55,7 @@ class Survey:
 def take_survey(plan: Plan, site: Site) -> Survey:
     # The queue first: a job that ends in between is then seen in one place or in both.
     is_reachable = bool(plan.jobs) and site.slurm_is_reachable
-    in_queue = slurm_plugin.runs_in_queue() if is_reachable else {}
+    in_queue = plugin.runs_in_queue() if is_reachable else {}
     record_lost_runs(plan.jobs, site)
     if is_reachable:
         keep_accounting(plan.jobs, wait=False)

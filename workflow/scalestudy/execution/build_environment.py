@@ -1,4 +1,4 @@
-"""`python -m scalestudy.driver.build_environment PINS FOLDER`: install a framework."""
+"""`python -m scalestudy.execution.build_environment PINS FOLDER`: install a framework."""
 
 import subprocess
 import sys

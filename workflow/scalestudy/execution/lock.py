@@ -6,7 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
-from scalestudy.driver.workfiles import INVENTORY, WORK
+from scalestudy.execution.snakemake.workfiles import INVENTORY, WORK
 from scalestudy.model.errors import InputError
 
 

@@ -4,11 +4,11 @@ import sys
 import time
 
 from scalestudy import store
-from scalestudy.driver import slurm_plugin, workfiles
-from scalestudy.driver.accounting import keep_accounting
-from scalestudy.driver.lost_runs import is_running_here, record_lost_runs
-from scalestudy.driver.slurm import SlurmError
-from scalestudy.driver.systems import Site
+from scalestudy.execution.lost_runs import is_running_here, record_lost_runs
+from scalestudy.execution.slurm import SlurmError, plugin
+from scalestudy.execution.slurm.accounting import keep_accounting
+from scalestudy.execution.snakemake import workfiles
+from scalestudy.execution.systems import Site
 from scalestudy.model import layout
 from scalestudy.model.outline import Outline
 from scalestudy.store.records import System
@@ -50,6 +50,6 @@ def _wait_for_earlier(run_ids: list[str], site: Site) -> None:
 def _under_way(run_ids: list[str], site: Site) -> list[str]:
     unrecorded = [run_id for run_id in run_ids if not store.RunFolder(run_id).record.exists()]
     if site.system.cluster and unrecorded:
-        queued = slurm_plugin.runs_in_queue()
+        queued = plugin.runs_in_queue()
         return [f"Slurm job {queued[run_id]}" for run_id in unrecorded if run_id in queued]
     return list(filter(is_running_here, unrecorded))

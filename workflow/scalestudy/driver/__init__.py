@@ -1,1 +1,0 @@
-"""Joins the stages for Snakemake and for the command line."""

@@ -1,0 +1,1 @@
+"""Gets a plan's runs measured and its topics' files made, locally or through Slurm."""

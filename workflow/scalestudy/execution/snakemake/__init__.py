@@ -1,0 +1,1 @@
+"""What the rules are given, and every use of Snakemake's insides."""
