@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import CLUSTER, ROOT, tabled
-from scalestudy.analysis.forecast.blend import Blend
-from scalestudy.analysis.forecast.tables import Forecasts
-from scalestudy.analysis.scaling import scaling_rows
 from scalestudy.store.tables import Row
+from scalestudy.topics.forecast.blend import Blend
+from scalestudy.topics.forecast.tables import Forecasts
+from scalestudy.topics.scaling.points import scaling_rows
 
 COUNTS = [1, 2, 4, 8]
 

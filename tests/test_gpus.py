@@ -7,12 +7,12 @@ import pynvml
 import pytest
 from msgspec.structs import replace
 
-from scalestudy.analysis.usage import sampled
 from scalestudy.measure import gpus
 from scalestudy.measure.sampler import Sampler
 from scalestudy.model.shape import Shape
 from scalestudy.store import RunFolder
 from scalestudy.store.records import Rank, Record, Report, Spec
+from scalestudy.topics.usage import sampled
 
 
 def refuse(code):

@@ -13,9 +13,9 @@ from extrap.modelers import single_parameter
 from extrap.modelers.model_generator import ModelGenerator
 
 from helpers import BIN, analysed
-from scalestudy.analysis.models import extrap_bridge
-from scalestudy.analysis.models.fitting import Problem
 from scalestudy.model import formulas, search
+from scalestudy.topics.regions import extrap_bridge
+from scalestudy.topics.regions.fitting import Problem
 
 POINTS = np.array([2.0, 4, 8, 16, 32])
 

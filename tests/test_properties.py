@@ -12,8 +12,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from helpers import study
-from scalestudy.analysis import intervals
-from scalestudy.analysis.suspects import suspects
 from scalestudy.config.loading import as_yaml, load_config
 from scalestudy.measure.hardware import cpu_list
 from scalestudy.model import formulas, paths
@@ -23,10 +21,12 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import parse_memory, parse_time
 from scalestudy.readers.profiles.timeline import covered
 from scalestudy.readers.table import read_table
-from scalestudy.report.paper import latex, markdown
 from scalestudy.store import reports
 from scalestudy.store.metric import MetricError, find_samples
 from scalestudy.store.samples import read_samples
+from scalestudy.topics.paper.files import latex, markdown
+from scalestudy.topics.scaling import intervals
+from scalestudy.topics.scaling.suspects import suspects
 
 POSITIVE = st.floats(1e-6, 1e9)
 SAMPLE = st.lists(POSITIVE, min_size=2, max_size=8)

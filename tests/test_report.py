@@ -15,7 +15,7 @@ from selenium.webdriver.common.by import By
 from helpers import event, require, study, tabled, write_trace
 from scalestudy.execution.planning import prepare
 from scalestudy.model import layout
-from scalestudy.report.answer import answer
+from scalestudy.topics.answer.sentences import answer
 
 pytestmark = pytest.mark.slow
 NAMES = ["<script>alert(1)</script>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]

@@ -5,16 +5,16 @@ import pytest
 from scipy import stats
 
 from helpers import LAPTOP, ROOT
-from scalestudy.analysis.collect import collect
-from scalestudy.analysis.scaling import analyse, scaling_rows
 from scalestudy.config.loading import load_config
 from scalestudy.execution import stages
 from scalestudy.model.metric import Metric
 from scalestudy.model.outline import Outline, PlotSettings
 from scalestudy.plan.planner import make_plan
-from scalestudy.report.figures import make_figure
-from scalestudy.report.marks import drawn_series
+from scalestudy.render.marks import drawn_series
 from scalestudy.store.tables import RUNS_TABLE, SCALING_TABLE, Row
+from scalestudy.topics.runs.collect import collect
+from scalestudy.topics.scaling.figures import make_figure
+from scalestudy.topics.scaling.points import analyse, scaling_rows
 
 
 def outline(scaling="strong", kind="time", **keys):

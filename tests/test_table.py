@@ -3,10 +3,10 @@ import datetime
 import openpyxl
 import pytest
 
-from scalestudy.analysis.collect import run_rows
 from scalestudy.execution.planning import prepare
 from scalestudy.model.errors import InputError
 from scalestudy.readers.table import read_table
+from scalestudy.topics.runs.collect import run_rows
 
 CLEAN = "mode,gpus,rate\na,1,1000.5\na,2,1800.25\na,2,1900\n"
 TABLE = {

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from helpers import SMALL, StudyFolder, loopback_only
 from scalestudy import store
-from scalestudy.analysis.profiles import collect_profiles
 from scalestudy.model.shape import NodeKind
 from scalestudy.plan.environments import environment_for
 from scalestudy.store.records import Record, System
+from scalestudy.topics.regions.profiles import collect_profiles
 
 pytestmark = [pytest.mark.training, pytest.mark.usefixtures("two_cores", "frameworks")]
 

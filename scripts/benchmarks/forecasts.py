@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from scalestudy.analysis.forecast.blend import CONSTANTS, Blend, Constants
-from scalestudy.analysis.models import extrap_bridge
 from scalestudy.model.scaling import Scaling
 from scalestudy.model.search import Array
+from scalestudy.topics.forecast.blend import CONSTANTS, Blend, Constants
+from scalestudy.topics.regions import extrap_bridge
 
 GRID = [
     Constants(*values)

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from scalestudy import store
-from scalestudy.analysis.models import extrap_bridge
 from scalestudy.model import search
 from scalestudy.model.metric import Metric
 from scalestudy.model.outline import Outline
 from scalestudy.store.tables import REGIONS_TABLE, Row
+from scalestudy.topics.regions import extrap_bridge
 
 REGIONS, SAMPLE = 10_000, 100
 POINTS = np.arange(2.0, 9) ** 3
@@ -54,7 +54,7 @@ def from_file_to_file(series: search.Array) -> float:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         REGIONS_TABLE.write(study.file("regions.csv"), study.parameters, rows)
         store.write(Path("outline"), study)
-        stage = ["scalestudy.execution.stages", "analysis.models.table:model_regions", "outline"]
+        stage = ["scalestudy.execution.stages", "topics.regions.models:model_regions", "outline"]
         return seconds(lambda: subprocess.run([sys.executable, "-m", *stage], check=True))
 
 

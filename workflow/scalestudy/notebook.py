@@ -19,13 +19,13 @@ from hatchet.node import Node
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scalestudy.analysis.models import extrap_bridge  # noqa: F401  (adds our modeler to Extra-P)
 from scalestudy.model import formulas, paths
 from scalestudy.model.errors import InputError, closest
 from scalestudy.readers.profiles import files
-from scalestudy.report import axis, style
-from scalestudy.report.regions import plot_model, scale_times
+from scalestudy.render import axis, style
 from scalestudy.store.tables import MODELS_TABLE, REGIONS_TABLE, Table
+from scalestudy.topics.regions import extrap_bridge  # noqa: F401  (adds our modeler to Extra-P)
+from scalestudy.topics.regions.figures import plot_model, scale_times
 
 __all__ = ["Model", "Study", "read_profile"]
 

@@ -198,7 +198,7 @@ def recommend(
     studies: Studies = None, configfile: ConfigFiles = None, config: Overrides = None
 ) -> None:
     """Show the memory, time and cores to request, as config lines and as #SBATCH lines."""
-    from scalestudy.analysis.usage import requests, tables  # SciPy takes a second
+    from scalestudy.topics.usage import requests, tables  # SciPy takes a second
 
     for study in _studies(_prepare(configfile, config, None), studies):
         if study.runs or studies:

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from scalestudy.analysis.collect import run_rows
-from scalestudy.analysis.forecast.tables import Forecasts
-from scalestudy.analysis.scaling import scaling_rows
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import Outline
 from scalestudy.model.values import label, normal
-from scalestudy.report import sentences
 from scalestudy.store.tables import FORECAST_TABLE, Row
+from scalestudy.topics.forecast import sentences
+from scalestudy.topics.forecast.tables import Forecasts
+from scalestudy.topics.runs.collect import run_rows
+from scalestudy.topics.scaling.points import scaling_rows
 
 
 @dataclass(frozen=True)

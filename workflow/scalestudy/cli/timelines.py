@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from scalestudy import store
-from scalestudy.analysis.usage import timeline
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
 from scalestudy.model.values import as_texts
-from scalestudy.report.usage import draw_timeline
 from scalestudy.store.tables import TIMELINE_TABLE, Row
+from scalestudy.topics.usage import timeline
+from scalestudy.topics.usage.figures import draw_timeline
 
 
 def draw_run(studies: list[Outline], name: str) -> str:

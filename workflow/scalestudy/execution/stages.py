@@ -14,7 +14,7 @@ from scalestudy.model.errors import InputError
 from scalestudy.model.outline import FIGURE_FORMATS, FIGURES, Index, Outline
 
 CLOSING = "execution.closing:close_runs"
-REPORT = "report.page.write:write_report"
+REPORT = "render.page:write_report"
 _BAND = "figures/forecast-band.csv"
 
 
@@ -63,52 +63,56 @@ def _has_precisions(study: Outline) -> bool:
 STAGES = [
     Stage(
         "collect_profiles",
-        "analysis.profiles:collect_profiles",
+        "topics.regions.profiles:collect_profiles",
         [],
         ["profiles.csv", "regions.csv"],
         _has_profiles,
     ),
     Stage(
         "collect_runs",
-        "analysis.collect:collect",
+        "topics.runs.collect:collect",
         [],
         ["runs.csv"],
         lambda study: not study.profiles,
     ),
     Stage(
         "list_profiles",
-        "analysis.collect:collect",
+        "topics.runs.collect:collect",
         ["profiles.csv"],
         ["runs.csv"],
         lambda study: study.profiles,
     ),
     Stage(
-        "analyse_scaling", "analysis.scaling:analyse", ["runs.csv"], ["scaling.csv"], lambda _: True
+        "analyse_scaling",
+        "topics.scaling.points:analyse",
+        ["runs.csv"],
+        ["scaling.csv"],
+        lambda _: True,
     ),
     Stage(
         "forecast",
-        "analysis.forecast.tables:write",
+        "topics.forecast.tables:write",
         ["runs.csv", "scaling.csv"],
         ["forecast.csv", "laws.csv", "decisions.csv", _BAND],
         _has_forecasts,
     ),
     Stage(
         "collect_usage",
-        "analysis.usage.tables:write",
+        "topics.usage.tables:write",
         [],
         ["usage.csv", "attempts.csv", "figures/usage.csv", "figures/timeline.csv"],
         lambda study: study.is_run_here,
     ),
     Stage(
         "recommend",
-        "analysis.usage.requests:write",
+        "topics.usage.requests:write",
         ["attempts.csv"],
         ["requests.csv"],
         lambda study: study.is_run_here,
     ),
     Stage(
         "draw_usage",
-        "report.usage:draw",
+        "topics.usage.figures:draw",
         ["figures/usage.csv", "figures/timeline.csv", "requests.csv"],
         [*_pictures("usage", "timeline"), *_figures("requested")],
         lambda study: study.is_run_here,
@@ -116,7 +120,7 @@ STAGES = [
     *(
         Stage(
             f"draw_{scaling}",
-            "report.figures:draw",
+            "topics.scaling.figures:draw",
             ["runs.csv", "scaling.csv", *[_BAND] * (scaling != "compare")],
             _figures(*names),
             _has_scaling(scaling),
@@ -126,70 +130,70 @@ STAGES = [
     ),
     Stage(
         "analyse_serving",
-        "analysis.serving.tables:write",
+        "topics.serving.tables:write",
         [],
         ["serving.csv", "settings.csv", "roofline.csv"],
         lambda study: study.serving,
     ),
     Stage(
         "draw_serving",
-        "report.serving:draw",
+        "topics.serving.figures:draw",
         ["serving.csv", "settings.csv", "roofline.csv"],
         _figures("latency", "settings", "threads", "roofline"),
         lambda study: study.serving,
     ),
     Stage(
         "compare_precisions",
-        "analysis.precision:compare",
+        "topics.precision.compare:compare",
         ["runs.csv"],
         ["precision.csv"],
         _has_precisions,
     ),
     Stage(
         "draw_precisions",
-        "report.precision:draw",
+        "topics.precision.figures:draw",
         ["runs.csv", "precision.csv"],
         _figures("precision"),
         _has_precisions,
     ),
     Stage(
         "break_down",
-        "analysis.breakdown:break_down",
+        "topics.regions.breakdown:break_down",
         ["profiles.csv"],
         ["breakdown.csv"],
         _has_profiles,
     ),
     Stage(
         "draw_regions",
-        "report.regions:draw",
+        "topics.regions.figures:draw",
         ["regions.csv", "breakdown.csv"],
         _figures("regions", "breakdown"),
         _has_profiles,
     ),
     Stage(
         "model_regions",
-        "analysis.models.table:model_regions",
+        "topics.regions.models:model_regions",
         ["regions.csv"],
         ["models.csv"],
         _has_models,
     ),
     Stage(
         "draw_models",
-        "report.regions:draw_models",
+        "topics.regions.figures:draw_models",
         ["regions.csv", "models.csv"],
         _figures("models"),
         _has_models,
     ),
     Stage(
         "export_experiment",
-        "analysis.models.export:export",
+        "topics.regions.export:export",
         ["regions.csv"],
         ["extra-p/"],
         _has_models,
     ),
     Stage(
         "find_causes",
-        "analysis.findings.table:write",
+        "topics.findings.table:write",
         ["scaling.csv", "runs.csv"],
         ["findings.csv"],
         lambda _: True,
@@ -197,7 +201,7 @@ STAGES = [
     ),
     Stage(
         "write_paper_tables",
-        "report.paper:write",
+        "topics.paper.files:write",
         ["scaling.csv", "runs.csv"],
         ["paper/"],
         lambda _: True,

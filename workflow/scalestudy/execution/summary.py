@@ -10,8 +10,6 @@ from scalestudy.execution.systems import Site
 from scalestudy.model import layout, paths
 from scalestudy.model.outline import Outline
 from scalestudy.model.shape import Request
-from scalestudy.report import answer, sentences
-from scalestudy.report.serving_answer import best_settings
 from scalestudy.store.states import RunState
 from scalestudy.store.tables import (
     FINDINGS_TABLE,
@@ -20,6 +18,9 @@ from scalestudy.store.tables import (
     PROFILES_TABLE,
     SCALING_TABLE,
 )
+from scalestudy.topics.answer.sentences import speedup
+from scalestudy.topics.forecast import sentences
+from scalestudy.topics.serving.sentences import best_settings
 
 REPORT_LINE = f"The report: {layout.REPORT}"
 _MOST_FINDINGS = 3
@@ -123,7 +124,7 @@ def _results(study: Outline) -> Iterator[str]:
         cells = row.cells
         if row.parameters[study.scale] == cells["baseline"] or not cells["speedup"]:
             continue
-        yield f"{study.label(row.parameters)}: {answer.speedup(study, row)}"
+        yield f"{study.label(row.parameters)}: {speedup(study, row)}"
 
 
 def _setbacks(study: Outline, states: list[RunState]) -> Iterator[str]:

@@ -1,1 +1,0 @@
-"""Models of the regions' times, in Extra-P's normal form."""

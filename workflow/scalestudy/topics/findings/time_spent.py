@@ -1,0 +1,161 @@
+"""Findings from where the time went: by rank, by region, and by the shape of the curve."""
+
+import re
+import statistics
+from collections.abc import Iterator
+
+from scalestudy.model import formulas, paths
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import show_seconds
+from scalestudy.store.records import Record
+from scalestudy.store.tables import MODELS_TABLE
+from scalestudy.topics.findings import resources, trust
+from scalestudy.topics.findings.evidence import Finding, Point
+
+_BALANCED, _BALANCED_UNPROFILED = 0.85, 0.8
+_COMMUNICATES_WELL = 0.8
+_INPUT_SHARE = 0.15
+_SCALES_WELL = 0.8
+_TOO_NOISY = 0.25  # to name a cause
+_WAITS_FOR_INPUT = re.compile(r"enumerate\(DataLoader\)|dataloader\.py.*__next__|^IteratorGetNext")
+
+
+def imbalance(point: Point) -> Finding | None:
+    advice = "Divide the work more evenly; for sequences, batch by tokens or sort by length"
+    if (balance := point.typical("breakdown", "load_balance")) is not None:
+        evidence = f"the average rank computed for {balance:.0%} as long as the busiest"
+        return Finding(1 - balance, evidence, advice) if balance < _BALANCED else None
+    if point.records and not resources.waits_for_cores(point) > 0.25:
+        balance, measure = sorted(map(_balance, point.records))[len(point.records) // 2]
+        if balance < _BALANCED_UNPROFILED:
+            evidence = f"the average rank's {measure} was {balance:.0%} of the largest"
+            return Finding(1 - balance, evidence, advice)
+    return None
+
+
+def _balance(record: Record) -> tuple[float, str]:
+    walls = [rank.end_s - rank.start_s for rank in record.ranks]
+    measures = {"wall time": walls, "CPU time": [r.use.cpu_s if r.use else 0 for r in record.ranks]}
+    shares = [
+        (statistics.fmean(times) / max(times), name)
+        for name, times in measures.items()
+        if max(times, default=0) > max(0.5, max(walls, default=0) / 2)
+    ]
+    return min(shares, default=(1, ""))
+
+
+def communication(point: Point) -> Finding | None:
+    efficiency = point.typical("breakdown", "communication_efficiency")
+    if efficiency is None or efficiency >= _COMMUNICATES_WELL:
+        return None
+    return Finding(
+        1 - efficiency,
+        f"even the busiest rank spent {1 - efficiency:.0%} of the time waiting for communication",
+        "Give each replica more work a step, send fewer and larger messages, or overlap them",
+    )
+
+
+def input_bound(point: Point) -> Finding | None:
+    def is_outermost(path: str) -> bool:
+        *above, own = (bool(_WAITS_FOR_INPUT.search(name)) for name in paths.split(path))
+        return own and not any(above)
+
+    waits = [row.cells for row in point.rows["regions"] if is_outermost(row.cells["path"])]
+    waited = sum(float(cells["mean_inclusive_s"]) for cells in waits)
+    whole = point.typical("breakdown", "run_time_s")
+    if not whole or waited < _INPUT_SHARE * whole:
+        return None
+    share = min(waited / whole, 1)
+    return Finding(
+        share,
+        f"{share:.0%} of the time went to waiting for input: "
+        f"{show_seconds(waited)} of {show_seconds(whole)}",
+        "Load in worker processes or prefetch, give those cores, and keep the data on a local disk",
+    )
+
+
+def _unexplained(point: Point) -> list[float]:
+    """The Karp-Flatt metric of a series that ends inefficient, if nothing else says why."""
+    fractions = [
+        own for p in point.series if (own := p.typical("scaling", "karp_flatt")) is not None
+    ]
+    efficiency, at_best = (
+        point.typical("scaling", name) for name in ("efficiency", "efficiency_high")
+    )
+    if not (point.is_last and efficiency) or efficiency >= _SCALES_WELL or (at_best or 0) >= 1:
+        return []
+    others = (resources.cpu_binding, resources.overloaded, imbalance, communication, input_bound)
+    is_explained = resources.waits_for_cores(point) > 0.25 or any(kind(point) for kind in others)
+    doubts = filter(None, map(trust.noisy, (point.series[0], point)))
+    is_noise = any((doubt.cost or 0) > _TOO_NOISY for doubt in doubts)
+    return [] if is_explained or is_noise or point.texts("scaling", "suspect") else fractions
+
+
+def _is_serial(fractions: list[float]) -> bool:
+    """Serial work gives a metric that does not rise, and is at most 1."""
+    usual = statistics.median(fractions[: (len(fractions) + 1) // 2])
+    return fractions[-1] <= min(1.5 * usual, 1.05)
+
+
+def _listed(fractions: list[float]) -> str:
+    return f"the Karp-Flatt metric runs {', '.join(f'{own:.2g}' for own in fractions[-5:])}"
+
+
+def _where_to_look(study: Outline) -> str:
+    return (
+        "regions.csv"
+        if study.has_profiles
+        else "a profiler"
+        if study.serving or study.table
+        else "profile: true"
+    )
+
+
+def serial_fraction(point: Point) -> Finding | None:
+    if not (fractions := _unexplained(point)) or not _is_serial(fractions):
+        return None
+    efficiency, last = point.typical("scaling", "efficiency") or 0, min(fractions[-1], 1)
+    baseline = max(point.typical("scaling", "baseline") or 1, 1)
+    on_one = last / (baseline - last * (baseline - 1))  # the metric is relative to the baseline
+    basis = (
+        _listed(fractions) if len(fractions) > 1 else "two points cannot tell that from overhead"
+    )
+    advice = f"Find the serial part with {_where_to_look(point.study)}, or enlarge the problem"
+    return Finding(
+        1 - efficiency,
+        f"efficiency is {efficiency:.0%}, as if {on_one:.0%} of the work were serial ({basis}); "
+        f"that caps speedup at {1 / last:.3g}",
+        "Check that the program uses what it is given" if last > 0.9 else advice,
+    )
+
+
+def overhead(point: Point) -> Finding | None:
+    if not (fractions := _unexplained(point)) or _is_serial(fractions):
+        return None
+    efficiency = point.typical("scaling", "efficiency") or 0
+    return Finding(
+        1 - efficiency,
+        f"efficiency is {efficiency:.0%}, and {_listed(fractions)}, which serial work alone "
+        "does not explain",
+        f"Look for communication, contention or waiting with {_where_to_look(point.study)}",
+    )
+
+
+def scalability_bug(study: Outline) -> Iterator[tuple[dict[str, str], Finding]]:
+    """Calotoiu, Hoefler, Poke and Wolf, SC 2013."""
+    for row in study.read(MODELS_TABLE):
+        cells = row.cells
+        if (cells["metric"], cells["status"]) != ("time_s", "ok") or not cells["predicted_share"]:
+            continue
+        now, then = float(cells["share"]), float(cells["predicted_share"])
+        if then >= 0.25 and then >= min(1.5 * now, now + 0.2):
+            evidence = (
+                f"{paths.split(cells['path'])[-1][:80]} follows "
+                f"{formulas.rounded(cells['formula'])} s, "
+                f"and will take {then:.0%} of the time, from {now:.0%} at the largest point"
+            )
+            advice = f"Compare that with what its algorithm should cost ({cells['path'][-160:]})"
+            yield (
+                {**row.parameters, study.scale: cells["target"]},
+                Finding(then - now, evidence, advice),
+            )

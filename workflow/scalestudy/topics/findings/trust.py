@@ -1,0 +1,129 @@
+"""Findings that put a number itself in doubt."""
+
+import math
+import re
+import statistics
+
+from scipy.special import stdtrit
+
+from scalestudy.config.catalog import WORKLOADS
+from scalestudy.topics.findings.evidence import Finding, Point
+from scalestudy.topics.findings.resources import overloaded
+
+_NOISY = 0.05  # a coefficient of variation, and the half-width to aim for
+_SHARED = 0.2  # of the run's own CPUs
+_FAR_SUPERLINEAR = 1.5  # caches often give a little
+_MIXED = {"fp16": "float16", "bf16": "bfloat16", "tf32": "tf32"}
+_A_DIMENSION = re.compile(
+    r"batch_size|(hidden|vocab(ulary)?|embed(ding)?)(_size|_dim)?|channels|classes|d_model"
+)
+
+
+def noisy(point: Point) -> Finding | None:
+    values = list(map(float, point.texts("runs", "value")))
+    spread = statistics.stdev(values) / statistics.fmean(values) if len(values) > 1 else 0
+    taken, beside = (point.typical("usage", f"other_load_{name}") for name in ("share", "cores"))
+    # A generator without a core of its own is load that we brought.
+    is_ours = any(record.served and record.served.shared_cores for record in point.records)
+    cores, runnable = (point.typical("usage", name) or 0 for name in ("cores", "runnable_threads"))
+    wants_them = runnable > cores / 2  # others cannot disturb a program that mostly waits
+    is_shared = (taken or 0) > _SHARED and wants_them and not is_ours
+    suspect = point.texts("scaling", "suspect")
+    if (overloaded(point) and suspect) or (spread <= _NOISY and not is_shared and not suspect):
+        return None
+    evidence, advice = (
+        [f"it is {text}" for text in suspect],
+        ["measure it again, or exclude it"] * len(suspect),
+    )
+    if spread > _NOISY:
+        evidence.append(f"its {len(values)} runs vary by {spread:.0%}")
+        advice.append(
+            f"±{_NOISY:.0%} needs {max(_repetitions_for(spread), len(values))} repetitions"
+        )
+    if is_shared or (beside or 0) > 0.5:
+        evidence.append(
+            f"the node was shared: others kept {beside:.1f} cores busy, "
+            f"and took {taken:.0%} of its own"
+        )
+        advice.append("use an idle machine, or exclusive: true under Slurm")
+    elif beside is not None:
+        evidence.append("the node was otherwise idle")
+    cost = min(max(spread, (taken or 0) * is_shared, 0.5 * bool(suspect)), 1)
+    sentence = "; ".join(advice)
+    return Finding(cost, "; ".join(evidence), sentence[0].upper() + sentence[1:])
+
+
+def _repetitions_for(spread: float) -> int:
+    count = max(math.floor((1.96 * spread / _NOISY) ** 2), 2)
+    while stdtrit(count - 1, 0.975) * spread / math.sqrt(count) > _NOISY:
+        count += 1
+    return count
+
+
+def superlinear(point: Point) -> Finding | None:
+    efficiency, at_worst = (point.typical("scaling", n) for n in ("efficiency", "efficiency_low"))
+    if not (point.is_last and efficiency) or (at_worst or efficiency) <= _FAR_SUPERLINEAR:
+        return None
+    study = point.study
+    advice = "Check that the points do the work that you think, and what the baseline lacks"
+    if study.scaling == "weak" and study.metric.kind == "time":
+        advice = f"If the problem does not grow with {study.scale}, set scaling to strong"
+    return Finding(None, f"efficiency is {efficiency:.0%}, far above linear scaling", advice)
+
+
+def mixed_hardware(point: Point) -> Finding | None:
+    """Between the points of a comparison, it may be what is compared."""
+    is_comparison = point.study.scaling == "compare"
+    for column, key in (("cpu_model", "constraint"), ("gpu_model", "gpu_type")):
+        points = [point] if is_comparison else point.series * point.is_last
+        models = {
+            m for own in points for text in own.texts("runs", column) for m in text.split("; ")
+        }
+        if len(models) > 1:
+            evidence = (
+                f"the runs that are compared had {len(models)} kinds: {'; '.join(sorted(models))}"
+            )
+            return Finding(None, evidence, f"Fix the kind with {key}, and measure again")
+    return None
+
+
+def precision_not_applied(point: Point) -> Finding | None:
+    precision = point.parameters.get("precision", "").lower()
+    if precision not in _MIXED:
+        return None
+    dtypes = {
+        dtype for text in point.texts("runs", "reported.matmul_dtype") for dtype in text.split("; ")
+    }
+    if dtypes and not any(precision in own or _MIXED[precision] in own for own in dtypes):
+        evidence = f"its matrix products ran in {', '.join(sorted(dtypes))}"
+        return Finding(None, evidence, "Run the forward pass under autocast")
+    share, odd = point.typical("breakdown", "tensor_core_share"), _odd_dimensions(point)
+    padding = "Pad them to multiples of 8"
+    if share is not None and share < 0.1:
+        evidence = f"only {share:.0%} of its kernels' time was on Tensor Cores"
+        advice = padding if odd else "Run the forward pass under autocast, on Volta or later"
+        return Finding(None, "; ".join(filter(None, [evidence, odd])), advice)
+    skipped, steps = point.typical("runs", "reported.skipped_steps"), point.typical("runs", "steps")
+    if skipped and steps and skipped > max(0.1 * steps, 3):
+        evidence = f"{skipped:g} steps overflowed and were skipped, beside {steps:g} timed ones"
+        return Finding(
+            min(skipped / steps, 1), evidence, "Start from a lower loss scale, or use bf16"
+        )
+    gains = point.study.scale == "precision" and (point.typical("scaling", "speedup") or 0) >= 1.5
+    return Finding(None, odd, padding) if odd and not gains and (share or 0) < 0.3 else None
+
+
+def _odd_dimensions(point: Point) -> str:
+    workload = point.spec and point.spec.workload
+    fields = WORKLOADS[workload].parameters.model_fields if workload else {}
+    sizes = {name: str(field.default) for name, field in fields.items()} | point.parameters
+    odd = [
+        f"{n}={text}"
+        for n, text in sizes.items()
+        if _A_DIMENSION.fullmatch(n) and text.isdecimal() and int(text) % 8
+    ]
+    return (
+        f"a GPU's Tensor Cores work best on multiples of 8, and it has {', '.join(odd)}"
+        if odd
+        else ""
+    )

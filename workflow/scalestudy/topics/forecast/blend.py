@@ -1,0 +1,118 @@
+"""One forecast of cost from all the laws, with a 90% interval. The method: docs/forecasts.md."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from scalestudy.model.scaling import Scaling
+from scalestudy.model.search import Array
+from scalestudy.topics.forecast.laws import LAWS, Curve
+
+MIN_POINTS = 3
+CHECKED_REACH = 8  # times the largest point
+TOO_FAR = f"lies over {CHECKED_REACH} times beyond the measurements, so it is a rough guess"
+_Z = 1.645  # the 95th percentile of the normal distribution
+_LARGEST_LOG = 200
+
+
+@dataclass(frozen=True)
+class Constants:
+    """Chosen on published tables by scripts/benchmarks/forecasts.py. All are on the log scale."""
+
+    cliff: float = 0.16  # how much dearer than forecast it may get in one doubling
+    windfall: float = 0.08  # and how much cheaper
+    bend: float = 0.5  # the share of the forecast's own loss of efficiency that is in doubt
+
+
+CONSTANTS = Constants()
+
+
+@dataclass(frozen=True)
+class Fit:
+    curve: Curve
+    miss: float | None  # of the largest point when it is held back: |log(predicted / measured)|
+
+
+@dataclass(frozen=True)
+class Costs:
+    middle: Array
+    low: Array
+    high: Array
+
+
+class Blend:
+    """Of one series. `sizes` rise; `noise` is the log half-width of the last points' intervals."""
+
+    def __init__(self, scaling: Scaling, sizes: Array, costs: Array, noise: float = 0) -> None:
+        self._scaling, self._sizes, self._costs = scaling, sizes, costs
+        self.fits = {}
+        for name, law in LAWS[scaling].items():
+            miss = None
+            if len(sizes) > MIN_POINTS:
+                earlier = self._onward(law(sizes[:-1], costs[:-1]), -2, sizes[-1:])
+                miss = abs(earlier[0] - math.log(costs[-1]))
+            self.fits[name] = Fit(law(sizes, costs), miss)
+        self._noise = max(noise, _Z * self._scatter())
+
+    def _scatter(self) -> float:
+        """About the law that fits the largest points best. It needs no repetitions."""
+        weights = (self._sizes / self._sizes[-1]) ** 2
+        return min(
+            math.sqrt(np.average(_log(fit.curve.cost(self._sizes) / self._costs) ** 2, 0, weights))
+            for name, fit in self.fits.items()
+            if not name.startswith("recent")
+        )
+
+    def _onward(self, curve: Curve, last: int, targets: Array) -> Array:
+        """Log costs, pulled through the last point. Superlinear scaling is not expected to last."""
+        with np.errstate(over="ignore"):
+            change = _log(curve.cost(targets) / curve.cost(self._sizes[[last]]))
+        return math.log(self._costs[last]) + (change if self._scaling == "size" else change.clip(0))
+
+    @property
+    def weights(self) -> Array:
+        """Misses that differ by less than the noise say little about the laws."""
+        weights = np.array([1 / ((f.miss or 0) + self._noise + 1e-6) for f in self.fits.values()])
+        return np.asarray(weights / weights.sum())
+
+    def _between(self, targets: Array) -> Array:
+        """Log costs: the shape of the law that fits best, pulled through every point."""
+        curves = (
+            fit.curve.cost for name, fit in self.fits.items() if not name.startswith("recent")
+        )
+        shape = min(curves, key=lambda cost: float(np.std(_log(cost(self._sizes) / self._costs))))
+        unit = self._costs[-1]
+        misses = np.log(self._costs) - _log(shape(self._sizes) / unit)
+        return _log(shape(targets) / unit) + np.interp(np.log(targets), np.log(self._sizes), misses)
+
+    def at(self, targets: Array, constants: Constants = CONSTANTS) -> Costs:
+        """No target may lie below the smallest size."""
+        sizes, weights = np.log2(self._sizes), self.weights
+        beyond = np.maximum(targets, self._sizes[-1])
+        curves = np.array([self._onward(fit.curve, -1, beyond) for fit in self.fits.values()])
+        onward = weights @ curves
+        change = onward - math.log(self._costs[-1])
+        middle = self._between(np.minimum(targets, self._sizes[-1])) + change
+        doublings = np.abs(np.log2(targets)[:, None] - sizes).min(axis=1)
+
+        # An error in the last points tilts the curve, and so grows with distance.
+        noise = self._noise * (1 + doublings)
+        known = np.hypot(noise, _Z * np.sqrt(weights @ (curves - onward) ** 2))
+        cliff, windfall = (c * np.sqrt(doublings) for c in (constants.cliff, constants.windfall))
+        if self._scaling == "size":
+            up = down = np.hypot(known, cliff)
+        else:
+            doubt = constants.bend * change
+            up, down = np.hypot(known, cliff + doubt), np.hypot(known, windfall + doubt)
+            down = np.minimum(down, change + np.hypot(noise, windfall))
+        last = math.log(self._costs[-1])
+        ends = (
+            np.clip(end - last, -_LARGEST_LOG, _LARGEST_LOG)
+            for end in (middle, middle - down, middle + up)
+        )
+        return Costs(*(self._costs[-1] * np.exp(end) for end in ends))
+
+
+def _log(ratios: Array) -> Array:
+    return np.log(np.clip(ratios, math.exp(-_LARGEST_LOG), math.exp(_LARGEST_LOG)))
