@@ -78,6 +78,7 @@ def test_nothing_reruns_or_deletes_a_measurement(folder, tmp_path, monkeypatch):
     assert "Retitled" in figure.read_text()
 
     upgraded = shutil.copytree(Path(scalestudy.__file__).parent, tmp_path / "new/scalestudy")
+    shutil.copytree(Path(scalestudy.RULES).parent, upgraded / "rules")
     source = upgraded / "__init__.py"
     source.write_text(source.read_text().replace(scalestudy.__version__, "99.0"))
     monkeypatch.setenv("PYTHONPATH", str(upgraded.parent))

@@ -6,7 +6,10 @@ from typing import Any
 __version__ = "0.1.0"
 __all__ = ["RULES", "__version__", "configure"]
 
-RULES = str(Path(__file__).parent / "rules" / "main.smk")
+# A wheel has the rules inside the package; a clone has them beside it.
+_PACKAGE = Path(__file__).parent
+_HOME = _PACKAGE if (_PACKAGE / "rules" / "main.smk").exists() else _PACKAGE.parent
+RULES = str(_HOME / "rules" / "main.smk")
 
 
 def configure(workflow: Any, configfile: str) -> dict[str, Any]:
