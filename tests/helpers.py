@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
 
 from scalestudy import store
 from scalestudy.cli.scaffold import write_study_folder
@@ -67,10 +69,17 @@ SMALL = {
         "steps": 30,
     },
 }
+SERVER = f"{sys.executable} {ROOT}/tests/programs/queue_server.py {{port}}"
+LOAD = {"ready": "/ready", "path": "/work", "warmup_s": 0.3, "duration_s": 1}
 MPI_STUDY = {
     "launch": "mpi",
     "metric": {"kind": "throughput", "unit": "x", "pattern": r"total (\d+)"},
 }
+POSITIVE = st.floats(1e-6, 1e9)
+AWKWARD = st.lists(
+    st.sampled_from([*"a é'\"\\;$`(){}*#=+-@,~", "$(echo no)", "{v}"]), max_size=8
+).map("".join)
+IN_A_FOLDER = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
 
 
 def require(condition, reason):
@@ -244,3 +253,27 @@ class StudyFolder:
     def measurements(self):
         files = [path for path in (self.path / "results/runs").rglob("*") if path.is_file()]
         return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
+
+
+def write_caliper(path, regions, unit=None, **metadata):
+    """`regions` has each one's exclusive times by rank; parents come first."""
+    order, nodes = list(regions), []
+    for name in order:
+        parent, _, label = name.rpartition("/")
+        nodes.append(
+            {"label": label, "column": "path"} | ({"parent": order.index(parent)} if parent else {})
+        )
+    document = {
+        "data": [
+            [time, rank, order.index(n)] for n in order for rank, time in enumerate(regions[n])
+        ],
+        "columns": ["sum#time.duration", "mpi.rank", "path"],
+        "column_metadata": [
+            {"is_value": True, "attribute.unit": unit},
+            {"is_value": True},
+            {"is_value": False},
+        ],
+        "nodes": nodes,
+    }
+    Path(path).write_text(json.dumps(document | metadata))
+    return Path(path)

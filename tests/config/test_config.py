@@ -1,9 +1,11 @@
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from helpers import CLUSTER, LAPTOP
-from scalestudy.config.loading import load_config
+from helpers import CLUSTER, IN_A_FOLDER, LAPTOP, study
+from scalestudy.config.loading import as_yaml, load_config
 from scalestudy.model.errors import InputError
 from scalestudy.plan.planner import make_plan
 
@@ -140,3 +142,23 @@ def test_resources_override_the_study_cluster_which_overrides_the_top(folder):
     assert request.sbatch == ("--nice=5", "--hold")
     (job,) = folder.plan(LAPTOP, top, **keys).jobs.values()
     assert (job.spec.request.account, job.spec.request.mem_mib) == (None, None)
+
+
+@IN_A_FOLDER
+@given(
+    st.lists(
+        st.one_of(
+            st.booleans(),
+            st.integers(-9, 2**60),
+            st.floats(-1e20, 1e20),
+            st.sampled_from(["no", "1e6", "1:30", "010", "null", "~", "2026-01-02", "a: b", "é\n"]),
+        ),
+        min_size=1,
+        max_size=1,
+    )
+)
+def test_a_packed_config_says_what_the_original_did(folder, values):
+    folder.configure(s=study(parameters={"v": values}, scaling="compare"))
+    original = load_config()
+    (folder.path / "config/config.yaml").write_text(as_yaml(original))
+    assert repr(load_config()) == repr(original)

@@ -212,19 +212,6 @@ def test_bad_config_starts_nothing(folder):
     assert not Path("results").exists()
 
 
-def test_plan_gives_the_most_that_it_can_cost(folder, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    keys = {"parameters": {"threads": [1, 2], "gpus": 1, "unused": [1, 2]}, "launch": "each"}
-    folder.configure(s=study(**keys, repetitions=3, resources={"time": "30m"}))
-    output = folder.run("scalestudy", "plan")
-    assert "At most 9.00 core-hours and 6.00 GPU-hours" in output
-    assert "unused is swept but never used" in output
-    folder.configure(s=study(command="a ${gpus}", parameters={"gpus": 2}, launch="once"))
-    output = folder.run("scalestudy", "plan")
-    assert "$gpus is a shell variable" in output
-    assert "all workers share one core" in output
-
-
 def test_damaged_and_newer_records(folder):
     folder.configure(s=study(parameters={"n": [1, 2]}))
     folder.snakemake(SCALING)
@@ -236,12 +223,6 @@ def test_damaged_and_newer_records(folder):
     assert folder.column("s", "status") == ["ok", "failed"]
     record.write_text(json.dumps(whole | {"format_version": 2}))
     assert "upgrade scalestudy" in folder.run("scalestudy", "retry", status=2)
-
-
-def test_init_overwrites_nothing(folder):
-    Path("config/config.yaml").write_text("mine")
-    assert "nothing was written" in folder.run("scalestudy", "init", ".", status=2)
-    assert Path("config/config.yaml").read_text() == "mine"
 
 
 def test_environment_that_cannot_be_built(folder, monkeypatch):

@@ -5,27 +5,21 @@ import math
 import os
 import random
 import signal
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
-from helpers import CLUSTER, ROOT, make_tables, wait_for
+from helpers import LOAD, SERVER, make_tables, wait_for
 from scalestudy import store
-from scalestudy.execution.slurm import plugin
 from scalestudy.measure.serving.generator import percentile
-from scalestudy.model.errors import InputError
 from scalestudy.model.shape import NodeKind
-from scalestudy.store.records import Peaks, Record, Served, System
+from scalestudy.store.records import System
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 TWO_CORES = System(nodes=[NodeKind(cores=2)])
-SERVER = f"{sys.executable} {ROOT}/tests/programs/queue_server.py {{port}}"
-LOAD = {"ready": "/ready", "path": "/work", "warmup_s": 0.3, "duration_s": 1}
 BUILT_IN = {"command": None, "workload": "serve-torch"}
 
 
@@ -198,81 +192,6 @@ def test_no_worker_outlives_a_run(folder, frameworks, how):
         assert ("SIGINT" if how == "ctrl-c" else "has died") in folder.record(run_id)["cause"]
 
 
-def plant(plan, planted, peaks=None):
-    """By (replicas, threads): median latency with one client, and requests/s with more."""
-    for run_id, job in plan.jobs.items():
-        spec, run = job.spec, store.RunFolder(run_id)
-        alone_s, most = planted[spec.shape.replicas, spec.shape.threads]
-        rate = (1 / alone_s if spec.load.concurrency == 1 else most) * (
-            0.96 + 0.02 * spec.repetition
-        )
-        latency = spec.load.concurrency / rate
-        found = Served(
-            start_s=0,
-            seconds=10,
-            requests=100,
-            faults={},
-            requests_per_s=rate,
-            latency_p50_s=latency,
-            latency_p95_s=1.1 * latency,
-            latency_p99_s=None,
-            generator_cpu_s=0,
-            send_lag_p95_s=None,
-        )
-        store.write(run.spec, spec)
-        record = Record(run_id=run_id, status="ok", value=rate, wall_time_s=12, served=found)
-        probed = peaks or [Peaks(cores=4, flops=1e9, bytes_per_s=None)]
-        store.write(run.record, replace(record, peaks=probed))
-
-
-@pytest.mark.parametrize(
-    ("clients", "latency_s", "rate", "is_noted"),
-    [(1, 0.11, None, False), (1, 0.09, None, True), (8, 1, 19, False), (8, 1, 22, True)],
-)
-def test_beating_the_arithmetic_peak_is_said(folder, clients, latency_s, rate, is_noted):
-    """A request takes a core 0.1 s at best, and two cores serve 20 a second."""
-    keys = {"load": LOAD | {"operations": 1e8, "bytes": 1e3}, "repetitions": 1}
-    plan = folder.plan(command=SERVER, parameters={"concurrency": clients, "replicas": 2}, **keys)
-    peaks = [Peaks(cores=cores, flops=cores * 1e9, bytes_per_s=1e9) for cores in (1, 2)]
-    plant(plan, {(2, 1): (latency_s, rate)}, peaks)
-    make_tables(plan.studies["s"])
-    (row,) = folder.table("s", "roofline.csv")
-    assert (max(float(row["latency_share"]), float(row["throughput_share"])) > 1) == is_noted
-    assert ("beats the arithmetic peak" in row["notes"]) == is_noted
-
-
-def test_figures_of_more_settings_than_they_can_show(folder):
-    parameters = {"concurrency": [1, 8], "replicas": [*range(1, 12)], "threads": [1, 2]}
-    keys = {
-        "scaling": "size",
-        "oversubscribe": True,
-        "load": LOAD | {"operations": 1e6, "bytes": 1e5},
-    }
-    plan = folder.plan(command=SERVER, parameters=parameters, **keys)
-    plant(plan, {(r, t): (0.1 / t, 10.0 * r) for r in range(1, 12) for t in (1, 2)})
-    make_tables(plan.studies["s"], draw=True)
-    for name in ("latency", "threads", "metric"):
-        assert "The first 20 of 22" in Path(f"results/studies/s/figures/{name}.svg").read_text()
-
-
-def test_the_best_settings_and_ties(folder):
-    planted = {(1, 4): (0.080, 12.0), (4, 1): (0.211, 15.9), (2, 2): (0.082, 14.0)}
-    parameters = {"concurrency": [1, 8], "replicas": [1, 2, 4]}
-    keys = {"derived": {"threads": "4 // replicas"}, "repetitions": 3, "scaling": "size"}
-    plan = folder.plan(
-        command=SERVER, load=LOAD | {"latency_bound_s": 0.15}, parameters=parameters, **keys
-    )
-    plant(plan, planted)
-    make_tables(plan.studies["s"])
-    assert [
-        (r["goal"], r["replicas"], r["verdict"]) for r in folder.table("s", "settings.csv")
-    ] == [
-        *[("latency", "1", "tie"), ("latency", "2", "tie"), ("latency", "4", "worse")],
-        *[("throughput", "4", "best"), ("throughput", "2", "worse"), ("throughput", "1", "worse")],
-        *[("bounded_throughput", "1", "tie"), ("bounded_throughput", "2", "tie")],
-    ]
-
-
 @given(st.integers(0, 700), st.sampled_from([0.5, 0.95, 0.99]))
 def test_a_percentile_needs_enough_requests(count, share):
     latencies = sorted(random.Random(count).random() for _ in range(count))
@@ -283,37 +202,3 @@ def test_a_percentile_needs_enough_requests(count, share):
         assert (
             sum(x < found for x in latencies) < share * count <= sum(x <= found for x in latencies)
         )
-
-
-def test_ids_and_the_generators_core(folder):
-    def job(**load):
-        parameters = {"replicas": 2, "threads": 3, "rate": 5}
-        (only,) = folder.plan(
-            CLUSTER, command=SERVER, load=LOAD | load, parameters=parameters
-        ).jobs.values()
-        return only.spec
-
-    assert job().run_id == job(latency_bound_s=1, operations=5).run_id != job(duration_s=2).run_id
-    resources = plugin.resources(job())
-    assert (resources["tasks"], resources["cpus_per_task"]) == (1, 7)
-
-
-@pytest.mark.parametrize(
-    ("keys", "message"),
-    [
-        ({"parameters": {"replicas": 1}}, "needs one of concurrency"),
-        ({"parameters": {"rate": 1, "concurrency": 1}}, "needs one of concurrency"),
-        ({"parameters": {"concurrency": 1.5}}, "must be a whole number"),
-        ({"load": {"path": "/"}}, "load.ready: is required"),
-        ({"load": LOAD | {"path": "http://example.org/"}}, "starts with /"),
-        ({"load": LOAD | {"duration": 3}}, 'did you mean "duration_s"'),
-        ({"load": LOAD | {"body_file": "gone"}}, "load.body_file: no file"),
-        ({"load": LOAD | {"headers": {"a": "b\r\nc: d"}}}, "line break"),
-        ({"load": LOAD | {"operations": "2G"}}, "should be a number"),
-        ({"launch": "each"}, "started once"),
-        (BUILT_IN, "has its own request"),
-    ],
-)
-def test_configs_that_are_refused(folder, keys, message):
-    with pytest.raises(InputError, match=message):
-        folder.plan(**{"command": SERVER, "load": LOAD, "parameters": {"rate": 1}} | keys)

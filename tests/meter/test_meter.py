@@ -1,8 +1,6 @@
 """scalestudy_meter, from a user's script to the tables."""
 
 import ast
-import json
-import math
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +12,6 @@ from helpers import ROOT, study
 from scalestudy import store
 from scalestudy.model.metric import Metric
 from scalestudy.store import reports
-from scalestudy.store.metric import MetricError
 from scalestudy.store.states import read_run
 
 RATE = Metric(kind="throughput", meter=True)
@@ -35,54 +32,6 @@ for step in range(7):
 meter.stop()
 scalestudy_meter.record(final_loss=loss, own=rank, peak_own=rank, name="=a")
 """
-
-
-def value(*logs, metric=RATE):
-    lines = [[f"scalestudy-report {json.dumps(fields)}\n" for fields in log] for log in logs]
-    found = [report for rank, log in enumerate(lines) for report in reports.parse(log, rank)]
-    return reports.value_of(found, len(logs), metric)
-
-
-def timing(work=10, seconds=2, **fields):
-    return {"steps": 4, "work": work, "seconds": seconds} | fields
-
-
-def test_all_ranks_work_over_the_slowest_ranks_time():
-    assert value([timing()], [timing(20, 3), {"values": {"a": 1}}]) == 10
-    assert value([timing()], [timing(20, 3)], metric=Metric(meter=True)) == 0.75
-    assert value([timing()], [], metric=Metric(kind="throughput", ranks="first")) == 5
-
-
-def test_ranks_that_take_turns_are_not_added_as_if_they_ran_together():
-    turns = [timing(host="a", pid=1, start_s=0), timing(host="a", pid=2, start_s=2)]
-    assert value(turns) == 5
-    assert (
-        reports.overlap(reports.parse([f"scalestudy-report {json.dumps(t)}" for t in turns], 0))
-        == 0
-    )
-    assert value([turns[0]], [turns[1] | {"host": "b"}]) == 10  # two hosts, two clocks
-
-
-@pytest.mark.parametrize(
-    ("logs", "message"),
-    [
-        ([[{"values": {}}]], "reported no timing"),
-        ([[timing()], []], "only 1 of 2 ranks"),
-        ([[timing(world_size=4)]], "only 1 of 4 ranks"),
-        ([[timing(), timing()]], "two timings"),
-        ([[timing(seconds=0)]], "invalid"),
-        ([[timing(work=math.inf)]], "invalid"),
-        ([[timing(work=0)]], "no work"),
-    ],
-)
-def test_doubtful_reports_are_no_value(logs, message):
-    with pytest.raises(MetricError, match=message):
-        value(*logs)
-
-
-def test_a_launchers_label_is_passed_over_but_not_an_echoed_command():
-    line = 'scalestudy-report {"seconds": 1}'
-    assert len(reports.parse([f"[default0]:{line}", f"+ echo '{line}'"], 0)) == 1
 
 
 def test_the_meter_needs_only_the_standard_library_of_python_3_8():

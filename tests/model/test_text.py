@@ -1,21 +1,15 @@
-"""The small languages: placeholders, times, sizes, metrics and CSV cells."""
+"""The small languages: placeholders, times, sizes, paths and formulas."""
 
 import subprocess
+from fractions import Fraction
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scalestudy.model import placeholders
-from scalestudy.model.metric import Metric
+from helpers import AWKWARD, POSITIVE
+from scalestudy.model import formulas, paths, placeholders
 from scalestudy.model.quantities import parse_memory, parse_time
-from scalestudy.plan.commands import wrapped
-from scalestudy.store.metric import MetricError, find_samples, value_of
-from scalestudy.store.tables import Row, Table
-
-AWKWARD = st.lists(
-    st.sampled_from([*"a é'\"\\;$`(){}*#=+-@,~", "$(echo no)", "{v}"]), max_size=8
-).map("".join)
 
 
 @settings(max_examples=60)
@@ -38,12 +32,6 @@ def test_other_braces_pass_through():
     command = """echo ${HOME} ${n} {a,b} '{"n": 1}' | awk '{print $1} {print}'"""
     placeholders.check(command, ["n"])
     assert placeholders.fill_for_shell(command, {"n": 1}) == command
-
-
-def test_a_wrapper_holds_the_whole_command():
-    assert wrapped("./a 1", "nsys profile") == "nsys profile ./a 1"
-    script = wrapped("printenv W && printenv W", "env W=in")
-    assert subprocess.check_output(["bash", "-c", script]) == b"in\nin\n"
 
 
 @pytest.mark.parametrize(
@@ -70,52 +58,38 @@ def test_bad_quantities(parse, text):
         parse(text)
 
 
-@pytest.mark.parametrize(("ranks", "value"), [("first", 3), ("sum", 10), ("max", 7)])
-def test_warmup_is_dropped_for_each_rank(ranks, value):
-    metric = Metric(pattern="(.)", warmup=1, ranks=ranks)
-    assert value_of([[100, 2, 4], [100, 7]], 1, metric) == value
+@given(st.integers(0, 99), st.integers(0, 23), st.integers(0, 59), st.integers(1, 59))
+def test_a_time_in_any_spelling(days, hours, minutes, seconds):
+    spellings = [
+        f"{days}-{hours:02}:{minutes:02}:{seconds:02}",
+        f"{24 * days + hours}:{minutes}:{seconds}",
+        f"{days}d {hours}H{minutes} min {seconds}s",
+    ]
+    assert set(map(parse_time, spellings)) == {((days * 24 + hours) * 60 + minutes) * 60 + seconds}
 
 
-@pytest.mark.parametrize(
-    ("samples", "keys", "message"),
-    [
-        ([[]], {}, "printed no metric"),
-        ([[1], [2]], {}, "set metric.ranks"),
-        ([[1], []], {"ranks": "sum"}, "only 1 of 2 ranks"),
-        ([[1, 2]], {"warmup": 2}, "drops the first 2"),
-        ([[0]], {}, "above zero"),
-        ([[1], [float("nan")]], {"ranks": "max"}, "printed nan"),
-    ],
-)
-def test_doubtful_metric_is_no_value(samples, keys, message):
-    with pytest.raises(MetricError, match=message):
-        value_of(samples, 1, Metric(pattern="(.)", **keys))
+@given(st.integers(1, 4096))
+def test_a_size_in_any_spelling(gib):
+    spellings = [f"{gib}G", f"{gib} GiB", f"{gib * 1024}", f"{gib * 2**20}k", f"{gib / 1024:.10f}T"]
+    assert set(map(parse_memory, spellings)) == {gib * 1024}
 
 
-@pytest.mark.parametrize(
-    ("line", "pattern"),
-    [("t=1.5e-3", "t=([0-9.]+)"), ("t=12,345", "t=([0-9.]+)"), ("t=1.5", r"t=(\d+)"),
-     ("1.5e-3 s", "([0-9.]+) s"), ("12,345 s", "([0-9.]+) s"), ("t=1,5", r"t=(\S+)"),
-     ("step took 12.75 s", "step.*([0-9.]+) s"), ("rate 1.5e3 x", "rate ([0-9.]+).*x"),
-     ("1m2.5s", "([0-9.]+)s"),
-     *((f"t={n}", "t=([0-9.]+)") for n in ("1:02.5", "1m2s", "2.5D+01", "12,5", "1 234", "2.5k"))],
-)  # fmt: skip
-def test_part_of_a_number_is_not_taken_for_it(line, pattern):
-    with pytest.raises(MetricError):
-        find_samples([line], pattern)
+@given(st.lists(st.text("a/\\ \n", min_size=1), min_size=1))
+def test_paths_come_back(names):
+    assert paths.split(paths.join(names)) == names
 
 
-def test_number_among_others():
-    assert find_samples(["t=1.5, t=2e1.", "t=3,400"], r"t=([\d.e]*\d)[,.]") == [1.5, 20, 3]
+@given(POSITIVE, st.floats(-1e3, 1e3), st.fractions(-3, 3, max_denominator=4), st.integers(0, 2))
+def test_a_formula_evaluates_to_its_terms(constant, coefficient, power, logs):
+    text = formulas.write(
+        [(constant, ""), (coefficient, formulas.suffix({"e": (Fraction(power), logs)}))]
+    )
+    term = coefficient * 8 ** float(power) * 3**logs
+    assert formulas.evaluate(text, {"e": 8}) == pytest.approx(
+        constant + term, abs=1e-8 * (constant + abs(term))
+    )
 
 
-@given(value=AWKWARD)
-def test_cells_come_back_unchanged_and_are_no_formulas(tmp_path_factory, value):
-    path = tmp_path_factory.getbasetemp() / "cells.csv"
-    table, names = Table(("value",), ("cause",)), ["value", "cause"]
-    row = Row({"value": value, "cause": "c"}, {"value": "1", "cause": None})
-    table.write(path, names, [row])
-    assert table.read(path, names) == [row]
-    header, line = path.read_text().splitlines()
-    assert header == "param.value,cause,value,result.cause"
-    assert not line.removeprefix('"').startswith(("=", "+", "@", "-$", "-("))
+@given(st.lists(st.text("a/\\\n", min_size=1, max_size=4), min_size=1, max_size=4))
+def test_a_path_gives_its_names_back(names):
+    assert paths.split(paths.join(names)) == names

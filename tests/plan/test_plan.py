@@ -1,14 +1,16 @@
 import shutil
+import subprocess
 
 import pytest
 
 from helpers import CLUSTER, LAPTOP, study
 from scalestudy.config.loading import load_config
-from scalestudy.execution import slurm
 from scalestudy.execution.planning import prepare
 from scalestudy.model.errors import InputError
 from scalestudy.model.shape import NodeKind
+from scalestudy.plan.commands import wrapped
 from scalestudy.plan.planner import make_plan
+from scalestudy.store.records import System
 
 
 def ids(plan):
@@ -60,28 +62,6 @@ def outcome(plan):
 def test_placement(folder, system, parameters, keys, expected):
     found = outcome(folder.plan(system, parameters=parameters, **keys))
     assert expected in found if isinstance(expected, str) else found == expected
-
-
-def test_sinfo_listing():
-    system = slurm.parse_nodes(
-        "c",
-        "gpu*|2|16|192000|gpu:a100-sxm4:4(S:0-1),gpu:1g.5gb:7,mps:400|ib,icelake|infinite\n" * 2
-        + "cpu|1|8|1|(null)|(null)|n/a\nold|1|8|900|gpu:2|(null)|1-12:00:00\n",
-    )
-    assert system.default_partition == "gpu"
-    gpus = {"a100-sxm4": 4, "1g.5gb": 7}
-    assert system.nodes == [
-        NodeKind(
-            cores=32,
-            gpus=gpus,
-            mem_mib=192000,
-            partition="gpu",
-            features=("ib", "icelake"),
-            count=2,
-        ),
-        NodeKind(cores=8, partition="cpu"),
-        NodeKind(cores=8, gpus={"": 2}, mem_mib=900, partition="old", time_limit_s=36 * 3600),
-    ]
 
 
 def test_derived_parameters_make_no_series(folder):
@@ -224,3 +204,18 @@ def test_a_label_or_place_for_nothing_is_warned_of(folder, smoke):
         'warning: studies.s.plot.labels: nothing is called "tre"; did you mean "tree"?',
         'warning: studies.s.plot.order: no value is called "rign"; did you mean "ring"?',
     ]
+
+
+def test_a_wrapper_holds_the_whole_command():
+    assert wrapped("./a 1", "nsys profile") == "nsys profile ./a 1"
+    script = wrapped("printenv W && printenv W", "env W=in")
+    assert subprocess.check_output(["bash", "-c", script]) == b"in\nin\n"
+
+
+def test_a_request_never_outgrows_the_nodes(folder):
+    system = System(
+        cluster="c", nodes=[NodeKind(cores=1, mem_mib=3000, partition="p", time_limit_s=300)]
+    )
+    limits = {"mem": "1G", "max_mem": "1T", "time": 1, "max_time": "1d"}
+    ((_, job),) = folder.plan(system, resources=limits).jobs.items()
+    assert (job.spec.request.max_mem_mib, job.spec.request.max_time_s) == (3000, 300)

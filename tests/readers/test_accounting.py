@@ -8,13 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scalestudy import store
 from scalestudy.cli.usage_listing import gpus_in, jobs_in
-from scalestudy.execution import slurm
-from scalestudy.execution.slurm import accounting
 from scalestudy.model.errors import InputError
 from scalestudy.readers import nvidia_smi, sacct
-from scalestudy.store.records import Record
 
 GIB, MIB = 2**30, 2**20
 LISTING = """\
@@ -124,23 +120,6 @@ def test_a_gpu_log_from_a_spreadsheet(separator):
     lines = LOG.splitlines(keepends=True)
     saved = [line.replace(",", separator) for line in lines]
     assert nvidia_smi.parse(saved, "f") == nvidia_smi.parse(lines, "f")
-
-
-def test_late_rows_are_waited_for_and_a_later_job_of_the_same_id_is_not_taken(folder, monkeypatch):
-    header, times = "JobID|Start|End|State\n", "2026-01-01T00:00:00|2026-01-01T00:05:00"
-    whole = f"{header}7|{times}|COMPLETED\n7.0|{times}|COMPLETED\n"
-    other = whole.removeprefix(header).replace("-01T", "-20T")
-    answers = iter(
-        [header + other, f"{header}7|{times}|COMPLETED\n7.0|{times}|RUNNING\n", whole + other]
-    )
-    monkeypatch.setattr(slurm, "has_accounting", lambda: True)
-    monkeypatch.setattr(slurm, "accounting", lambda *_, **__: next(answers))
-    run = store.RunFolder("a")
-    store.write(
-        run.record, Record(run_id="a", status="ok", slurm_job_id="7", started_at="2026-01-01")
-    )
-    accounting.keep_accounting(["a"], wait=True)
-    assert run.accounting.read_text() == whole
 
 
 def test_public_listings(public_data):

@@ -1,10 +1,16 @@
+import csv
 import datetime
 
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from helpers import IN_A_FOLDER
 from scalestudy.execution.planning import prepare
 from scalestudy.model.errors import InputError
+from scalestudy.model.metric import Metric
+from scalestudy.model.outline import Outline
 from scalestudy.readers.table import read_table
 from scalestudy.topics.runs.collect import run_rows
 
@@ -127,3 +133,32 @@ def test_hidden_rows_count_with_a_warning(folder):
 def test_no_workbook_is_misread(folder, sheets, message):
     with pytest.raises(InputError, match=message):
         workbook(folder, **sheets)
+
+
+@IN_A_FOLDER
+@given(
+    st.lists(st.floats(1e-3, 1e7), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["{!r}", "{:.3f}", "{:,.3f}", "{:,.0f}", "{:.4e}"]),
+    st.booleans(),
+)
+def test_a_table_is_read_rightly_or_refused(tmp_path, values, separator, spelling, is_european):
+    texts = [spelling.format(value) for value in values]
+    meant = [float(text.replace(",", "")) for text in texts]
+    if is_european and separator == ";":
+        texts = [text.translate(str.maketrans(".,", ",.")) for text in texts]
+    with (tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([("p", "y"), *enumerate(texts, 1)])
+    known = {
+        "name": "s",
+        "scale": "p",
+        "scaling": "weak",
+        "series": [],
+        "parameters": ["p"],
+        "runs": [],
+    }
+    outline = Outline(**known, metric=Metric(), table=str(tmp_path / "t.csv"), column="y")
+    try:
+        assert [row.value for row in read_table(outline).measurements] == meant
+    except InputError:
+        assert "," in spelling or separator == ";"

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import json
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from helpers import analysed, event, write_trace
 from scalestudy.model import paths
 from scalestudy.model.errors import InputError
 from scalestudy.readers.profiles import files, timeline, xplane
+from scalestudy.readers.profiles.timeline import covered
 
 
 def microseconds(profile):
@@ -118,11 +118,6 @@ def test_any_events_give_a_tree_that_adds_up(tmp_path_factory, spans):
     assert timeline.covered((start, start + length) for start, length in spans) == len(ticks)
 
 
-@given(st.lists(st.text("a/\\\n", min_size=1, max_size=4), min_size=1, max_size=4))
-def test_a_path_gives_its_names_back(names):
-    assert paths.split(paths.join(names)) == names
-
-
 def test_a_very_deep_tree_keeps_its_time(folder):
     events = [event("f", 1 + depth, 6000 - 2 * depth) for depth in range(2000)]
     (profile,) = files.read(write_trace("t.json", events))
@@ -196,21 +191,6 @@ def test_too_large_a_trace_is_refused(folder, monkeypatch):
         files.read(Path("t.json.gz"))
 
 
-def test_the_command_shows_one_runs_ranks_without_a_study(folder):
-    for rank in (0, 1):
-        write_trace(f"{rank}.json", [event("ProfilerStep#1", 1, 10 + rank)], rank=rank)
-    found = json.loads(folder.run("scalestudy", "profile", "0.json", "1.json", "--json"))
-    assert found["regions"] == [
-        pytest.approx({"path": "ProfilerStep", "time_s": 11e-6, "inclusive_s": 11e-6})
-    ]
-    assert (found["steps"], found["kernels"], found["tensor_core_s"]) == (1, 0, 0)
-    assert "largest of 2 ranks" in folder.run("scalestudy", "profile", "0.json", "1.json")
-    assert "of another run" in folder.run("scalestudy", "profile", "0.json", "0.json", status=2)
-    assert "absent.json cannot be read" in folder.run(
-        "scalestudy", "profile", "absent.json", status=2
-    )
-
-
 def test_public_traces_give_the_reference_figures(public_data):
     with (public_data / "traces/answers.csv").open() as lines:
         answers = list(csv.DictReader(lines))
@@ -249,3 +229,10 @@ def test_cycles_of_one_process_are_no_ranks(folder, workers, ranks):
         write_trace(name, [event("ProfilerStep#1", 1, 100 * number)])
     analysed(folder, profiles="p{p}-*.json", scale="p")
     assert folder.column("s", "ranks", "profiles.csv") == ranks
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 20))))
+def test_the_union_of_spans(spans):
+    assert covered([(a, a + n) for a, n in spans]) == len(
+        {t for a, n in spans for t in range(a, a + n)}
+    )

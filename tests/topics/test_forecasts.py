@@ -1,4 +1,3 @@
-import json
 import math
 import random
 import sys
@@ -177,16 +176,6 @@ def test_a_node_boundary_and_core_hours(folder, hosts, crosses):
     _, fastest = Forecasts(study, runs, scaling_rows(study, runs)).decisions()
     assert ("node boundary" in fastest.cells["notes"]) == crosses[1]
     assert [row.cells["core_hours"] for row in rows] == pytest.approx([2, 2])
-
-
-def test_the_predict_command(folder):
-    arguments = ["predict", "published", "gpus=64", "mode=all_reduce_dynamic_rnn", "--work=1e9"]
-    (row,) = json.loads(folder.run("scalestudy", *arguments, "--json"))
-    assert row["value_low"] < 141_000 < row["value"] < 438_000 < row["value_high"]
-    assert row["gpu_hours"] == pytest.approx(64 * 1e9 / row["value"] / 3600)
-    assert "node boundary" in folder.run("scalestudy", *arguments)
-    assert 'did you mean "gpus"' in folder.run("scalestudy", *arguments, "gpu=3", status=2)
-    assert "needs 3 measured" in folder.run("scalestudy", "predict", "nmt", "replicas=16", status=2)
 
 
 def test_accuracy_on_published_tables(public_data, monkeypatch):

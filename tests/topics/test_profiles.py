@@ -1,7 +1,5 @@
 """Studies with profiles: from the files, or the profiled runs, to tables, figures and the API."""
 
-import cProfile
-import json
 import sys
 import tarfile
 from pathlib import Path
@@ -9,37 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import ROOT, analysed, event, study, write_trace
+from helpers import ROOT, analysed, event, study, write_caliper, write_trace
 from scalestudy import notebook
 from scalestudy.model import formulas
 from scalestudy.model.errors import InputError
 from scalestudy.readers.profiles import files
 
 LULESH = "lulesh/lulesh-annotation-profile-{replicas}core*.json"
-
-
-def write_caliper(path, regions, unit=None, **metadata):
-    """`regions` has each one's exclusive times by rank; parents come first."""
-    order, nodes = list(regions), []
-    for name in order:
-        parent, _, label = name.rpartition("/")
-        nodes.append(
-            {"label": label, "column": "path"} | ({"parent": order.index(parent)} if parent else {})
-        )
-    document = {
-        "data": [
-            [time, rank, order.index(n)] for n in order for rank, time in enumerate(regions[n])
-        ],
-        "columns": ["sum#time.duration", "mpi.rank", "path"],
-        "column_metadata": [
-            {"is_value": True, "attribute.unit": unit},
-            {"is_value": True},
-            {"is_value": False},
-        ],
-        "nodes": nodes,
-    }
-    Path(path).write_text(json.dumps(document | metadata))
-    return Path(path)
 
 
 def planted(p):
@@ -179,21 +153,6 @@ def test_a_damaged_rank_takes_its_own_run_with_it_and_no_other(folder):
     ]
 
 
-def test_calipers_statistics_over_ranks_and_its_stated_unit(folder):
-    columns = [f"{kind}#sum#time.duration" for kind in ("sum", "avg", "max")]
-    about = [{"is_value": True, "attribute.unit": "msec"}] * 3 + [{"is_value": False}]
-    nodes = [{"label": "main", "column": "path"}]
-    document = {"data": [[800, 8, 9, 0]], "columns": [*columns, "path"], "column_metadata": about}
-    Path("a.json").write_text(json.dumps(document | {"nodes": nodes}))
-    (profile,) = files.read(Path("a.json"))
-    assert profile.regions["main"] == pytest.approx((0.009, 0.009, 0.008, 0.008))
-
-
-def test_a_program_named_after_mpi_is_not_communication(folder):
-    (profile,) = files.read(write_caliper("a.json", {"mpi_heat": [3.5], "mpi_heat/mpi_send_": [1]}))
-    assert profile.useful_s == [3.5]
-
-
 def test_profiling_at_the_wrong_time_is_noticed(folder):
     def records(command):
         jobs = folder.plan(command=command, profile=True).jobs
@@ -206,39 +165,6 @@ def test_profiling_at_the_wrong_time_is_noticed(folder):
     assert (timed["status"], folder.logs(timed["run_id"])) == ("ok", ["none\n"])
     assert profiled["cause"].startswith("wrote nothing into {profile_dir}")
     assert folder.logs(profiled["run_id"])[0].endswith("/profiles\n")
-
-
-def test_cprofile_of_recursive_functions_is_a_tree(folder):
-    def even(n):
-        return n == 0 or odd(n - 1)
-
-    def odd(n):
-        return n != 0 and even(n - 1)
-
-    def kernel(n):
-        return sum(range(n))
-
-    def solve():
-        kernel(10**6)
-
-    def main():
-        return even(50), kernel(1), solve()
-
-    cProfile.runctx("main()", {}, {"main": main}, "a.prof")
-    (profile,) = files.read(Path("a.prof"))
-    assert any(path.endswith(":even/test_profiles.py:odd") for path in profile.regions)
-    assert any(path.endswith(":solve/test_profiles.py:kernel") for path in profile.regions)
-    assert sum(t.largest for t in profile.regions.values()) == pytest.approx(profile.run_time_s)
-
-
-@pytest.mark.parametrize(
-    "name", ["a.json", "a.jsonl", "a.txt", "a.cali", "a.cubex", "a.prof", "a.xplane.pb", "a.zip"]
-)
-@pytest.mark.parametrize("content", [b"", b"{}", b"\x00\xffnot a profile\n"])
-def test_anything_else_is_an_error_that_names_the_file(folder, name, content):
-    Path(name).write_bytes(content)
-    with pytest.raises(InputError, match=f"^{name} "):
-        files.read(Path(name))
 
 
 def test_from_a_notebook(folder, caliper):

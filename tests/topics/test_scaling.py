@@ -1,10 +1,15 @@
 import csv
+import math
 import random
+import statistics
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
-from helpers import LAPTOP, ROOT
+from helpers import LAPTOP, POSITIVE, ROOT
 from scalestudy.config.loading import load_config
 from scalestudy.execution import stages
 from scalestudy.model.metric import Metric
@@ -13,8 +18,12 @@ from scalestudy.plan.planner import make_plan
 from scalestudy.render.marks import drawn_series
 from scalestudy.store.tables import RUNS_TABLE, SCALING_TABLE, Row
 from scalestudy.topics.runs.collect import collect
+from scalestudy.topics.scaling import intervals
 from scalestudy.topics.scaling.figures import make_figure
 from scalestudy.topics.scaling.points import analyse, scaling_rows
+from scalestudy.topics.scaling.suspects import suspects
+
+SAMPLE = st.lists(POSITIVE, min_size=2, max_size=8)
 
 
 def outline(scaling="strong", kind="time", **keys):
@@ -160,3 +169,22 @@ def test_shipped_table_is_the_public_one(public_data):
     shipped = (ROOT / "config/data/nmt_8_gpus.csv").read_text().splitlines()
     public = (public_data / "tables/nmt_8_gpus.csv").read_text().splitlines()
     assert shipped == [line.rpartition(",")[0] for line in public]
+
+
+@given(SAMPLE, SAMPLE, st.floats(1e-3, 1e3))
+def test_intervals_hold_their_estimate_and_ignore_unit_and_direction(above, below, unit):
+    ratio, inverse = intervals.ratio_of_means(above, below), intervals.ratio_of_means(below, above)
+    assert 0 < ratio.low <= ratio.value <= ratio.high < math.inf
+    assert ratio.low * inverse.high == pytest.approx(1)
+    scaled = intervals.mean([value * unit for value in above])
+    assert scaled.high == pytest.approx(intervals.mean(above).high * unit, rel=1e-6)
+    assert intervals.harmonic_mean(above).value <= statistics.fmean(above) * (1 + 1e-12)
+
+
+@given(st.floats(0, 1), st.floats(0, 0.1), st.lists(st.integers(1, 512), min_size=3, unique=True))
+def test_no_point_of_a_smooth_law_is_suspect(contention, coherency, counts):
+    p = np.array(sorted(counts), float)
+    assert (
+        suspects(p, p / (1 + contention * (p - 1) + coherency * p * (p - 1)), of_resources=True)
+        == {}
+    )

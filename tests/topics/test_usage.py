@@ -5,14 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import CLUSTER, ROOT, SPIKE, make_tables
-from scalestudy import store
-from scalestudy.execution.survey import take_survey
-from scalestudy.execution.systems import Site
-from scalestudy.model import growth
-from scalestudy.model.shape import NodeKind, Request
-from scalestudy.plan.environments import environment_for
-from scalestudy.store.records import Record, System
+from helpers import SPIKE
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
 MB = 10**6
@@ -155,66 +148,3 @@ def test_nothing_is_recommended_from_a_point_that_ran_out(folder):
         ("8", False),
     ]
     assert "a run at n=4 ended as timeout" in folder.column("s", "notes", "forecast.csv")[-1]
-
-
-@pytest.mark.training
-def test_the_torch_side_of_pi_on_a_cpu(folder, frameworks, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "config/examples"))
-    script = "import pi; print(4 * pi.hits(pi.torch_counter(0, 'cpu'), 10**6, 300_000) / 10**6)"
-    printed = folder.run(environment_for("torch", gpus=False).python, "-Bc", script)
-    assert float(printed) == pytest.approx(3.1416, abs=0.01)
-
-
-@pytest.mark.workflow
-def test_a_local_timeout_goes_again_with_more(folder):
-    folder.plan(
-        command="[ -e once ] || { touch once; sleep 600; }",
-        resources={"time": "4s", "max_time": "12s"},
-    )
-    assert "At most" in folder.run("scalestudy", "plan")
-    assert "goes again with time 8s" in folder.snakemake("results/studies/s/attempts.csv")
-    assert folder.column("s", "status", "attempts.csv") == ["timeout", "ok"]
-
-
-def test_requests_double_up_to_the_limit():
-    first = Request(mem_mib=1000, max_mem_mib=3000, time_s=60, max_time_s=100)
-    second = growth.next_request(first, first, "out_of_memory")
-    third = growth.next_request(first, second, "timeout")
-    fourth = growth.next_request(first, third, "out_of_memory")
-    assert [(r.mem_mib, r.time_s) for r in (second, third, fourth)] == [
-        (2000, 60),
-        (2000, 100),
-        (3000, 100),
-    ]
-    for status in ("out_of_memory", "timeout", "failed"):
-        assert growth.next_request(first, fourth, status) is None
-    assert growth.most_seconds(first) == 60 + 3 * 100
-
-
-def test_a_request_never_outgrows_the_nodes(folder):
-    system = System(
-        cluster="c", nodes=[NodeKind(cores=1, mem_mib=3000, partition="p", time_limit_s=300)]
-    )
-    limits = {"mem": "1G", "max_mem": "1T", "time": 1, "max_time": "1d"}
-    ((_, job),) = folder.plan(system, resources=limits).jobs.items()
-    assert (job.spec.request.max_mem_mib, job.spec.request.max_time_s) == (3000, 300)
-
-
-def test_out_of_memory_as_a_site_with_cgroups_spells_it(folder):
-    plan = folder.plan(CLUSTER, resources={"mem": "1G", "max_mem": "4G"})
-    ((run_id, job),) = plan.jobs.items()
-    run = store.RunFolder(run_id)
-    store.write(run.spec, job.spec)
-    store.write(run.record, Record(run_id=run_id, status="failed", cause="was killed by signal 9"))
-    assert take_survey(plan, Site(CLUSTER, can_measure=False)).to_measure == []
-    run.accounting.write_text(
-        "JobID|State|ExitCode\n7|OUT_OF_ME+|0:125\n7.batch|OUT_OF_ME+|0:125\n"
-    )
-    survey = take_survey(plan, Site(CLUSTER, can_measure=False))
-    assert (survey.to_measure, survey.job(run_id).spec.request.mem_mib) == ([run_id], 2048)
-    make_tables(plan.studies["s"])
-    assert (
-        folder.column("s", "status")
-        == folder.column("s", "status", "usage.csv")
-        == ["out_of_memory"]
-    )

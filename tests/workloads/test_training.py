@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from helpers import SMALL, StudyFolder, loopback_only
+from helpers import ROOT, SMALL, StudyFolder, loopback_only
 from scalestudy import store
 from scalestudy.model.shape import NodeKind
 from scalestudy.plan.environments import environment_for
@@ -221,3 +221,10 @@ def test_a_run_ends_though_gloo_is_slow_to_drop_its_last_work(folder):
     (job,) = folder.plan(command=None, parameters=parameters, **keys).jobs.values()
     record = folder.measure(job.spec)
     assert (record["status"], record["notes"]) == ("ok", []), record["cause"]
+
+
+def test_the_torch_side_of_pi_on_a_cpu(folder, frameworks, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "config/examples"))
+    script = "import pi; print(4 * pi.hits(pi.torch_counter(0, 'cpu'), 10**6, 300_000) / 10**6)"
+    printed = folder.run(environment_for("torch", gpus=False).python, "-Bc", script)
+    assert float(printed) == pytest.approx(3.1416, abs=0.01)
