@@ -1,5 +1,7 @@
+import contextlib
 import csv
 import gzip
+import io
 import json
 import os
 import shutil
@@ -8,13 +10,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from scalestudy import store
+from scalestudy import cli, store
 from scalestudy.cli.scaffold import write_study_folder
 from scalestudy.config.loading import load_config
 from scalestudy.execution import stages
@@ -205,6 +208,24 @@ class StudyFolder:
     def run(self, program, *arguments, status=0):
         process = self.start(program, *arguments)
         return self.finish(process, status)
+
+    def scalestudy(self, *arguments, status=0):
+        """The command in this process, which spares the seconds that its imports take.
+
+        Use `run` for what needs a process of its own: Slurm, `retry`, whose lock is held until
+        the process ends, and a changed program, whose digest is cached until then.
+        """
+        output = io.StringIO()
+        with (
+            contextlib.chdir(self.path),
+            contextlib.redirect_stdout(output),
+            contextlib.redirect_stderr(output),
+            mock.patch.object(sys, "argv", ["scalestudy", *map(str, arguments)]),
+            pytest.raises(SystemExit) as ending,
+        ):
+            cli.main()
+        assert ending.value.code == status, output.getvalue()
+        return output.getvalue()
 
     def finish(self, process, status=0):
         try:

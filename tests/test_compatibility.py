@@ -58,7 +58,7 @@ def test_results_of_format_1_open_whole(folder):
     assert set(survey.plan.jobs) == {path.name for path in layout.RUNS.iterdir()}
     assert survey.to_measure == []
     measured = folder.measurements()
-    folder.run("scalestudy", "report", status=1)  # one run had failed
+    folder.scalestudy("report", status=1)  # one run had failed
     assert folder.measurements() == measured
     for table in Path("expected").rglob("*.csv"):
         with table.open() as file:

@@ -54,7 +54,10 @@ def test_the_other_commands(folder):
     for words in found:
         if words[1] == "profile":
             words[2] = str(write_trace("trace.json.gz", [event("aten::mm", 1, 2)]))
-        folder.run(*words)
+        if words[0] == "snakemake" or words[1] == "retry":
+            folder.run(*words)
+        else:
+            folder.scalestudy(*words[1:])
 
 
 @pytest.mark.parametrize(

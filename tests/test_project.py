@@ -95,7 +95,7 @@ def test_shipped_configs_run(folder, frameworks, path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_published_results_are_redrawn(folder):
-    printed = folder.run("scalestudy", "report", "--configfile", "config/examples/paper.yaml")
+    printed = folder.scalestudy("report", "--configfile", "config/examples/paper.yaml")
     assert all(
         f"speedup {figure}" in printed for figure in ("5.18", "4.18", "3.54", "2.55", "1.32")
     )

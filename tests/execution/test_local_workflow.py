@@ -115,7 +115,7 @@ def test_failures_are_recorded_and_the_rest_goes_on(folder):
     assert alive("pids") == []
 
     folder.snakemake(status=1)
-    assert "printed no metric" in folder.run("scalestudy", "status", status=1)
+    assert "printed no metric" in folder.scalestudy("status", status=1)
     assert len(executions()) == 5
     Path("mended").touch()
     folder.run("scalestudy", "retry")
@@ -199,7 +199,7 @@ def test_smoke_test_of_another_config_in_an_awkward_folder(tmp_path):
     (run,) = folder.table("s")
     assert (run["replicas"], run["param.value"], run["status"]) == ("1", "a b", "ok")
     assert [path.name for path in (folder.path / "results/studies").iterdir()] == ["s"]
-    plan = folder.run("scalestudy", "plan", "--configfile", "other.yaml")
+    plan = folder.scalestudy("plan", "--configfile", "other.yaml")
     assert "11 runs to measure" in plan
     assert "replicas=4096: skipped" in plan
 
@@ -207,7 +207,7 @@ def test_smoke_test_of_another_config_in_an_awkward_folder(tmp_path):
 def test_bad_config_starts_nothing(folder):
     folder.configure(good=study(command="touch ran"), s=study(scale="replica"))
     assert 'studies.s.scale: "replica"' in folder.snakemake(status=1)
-    assert 'did you mean "replicas"' in folder.run("scalestudy", "plan", status=2)
+    assert 'did you mean "replicas"' in folder.scalestudy("plan", status=2)
     assert not Path("ran").exists()
     assert not Path("results").exists()
 

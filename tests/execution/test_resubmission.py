@@ -15,7 +15,7 @@ def test_a_local_timeout_goes_again_with_more(folder):
         command="[ -e once ] || { touch once; sleep 600; }",
         resources={"time": "4s", "max_time": "12s"},
     )
-    assert "At most" in folder.run("scalestudy", "plan")
+    assert "At most" in folder.scalestudy("plan")
     assert "goes again with time 8s" in folder.snakemake("results/studies/s/attempts.csv")
     assert folder.column("s", "status", "attempts.csv") == ["timeout", "ok"]
 

@@ -149,11 +149,11 @@ def test_no_process_is_left(folder, ending, status):
 def test_no_process_outlives_the_supervisor(folder, stop):
     run_id, process = start(folder, command=f"{SPAWN}; touch ready; sleep 600")
     wait_for(Path("ready").exists)
-    assert "running" in folder.run("scalestudy", "status")
+    assert "running" in folder.scalestudy("status")
     process.send_signal(stop)
     process.communicate()
     wait_for(lambda: not alive("pids"))
-    assert "cancelled" in folder.run("scalestudy", "status", status=1)
+    assert "cancelled" in folder.scalestudy("status", status=1)
     assert folder.record(run_id)["status"] == "cancelled"
 
 
@@ -190,20 +190,20 @@ def test_sources_that_changed_since_planning_are_not_measured_under_the_old_id(f
 def test_an_infinite_warmup_sample_does_no_harm(folder):
     metric = {"kind": "throughput", "unit": "x", "pattern": r"r=(\w+)", "warmup": 1}
     assert measure(folder, command="echo r=inf r=5", metric=metric)["value"] == 5
-    assert "1 ok" in folder.run("scalestudy", "status")
+    assert "1 ok" in folder.scalestudy("status")
 
 
 def test_retry_keeps_runs_whose_metric_was_later_misspelt(folder):
     measure(folder, command="echo t=5")
     folder.plan(command="echo t=5", metric={"kind": "time", "pattern": "T=(.)"})
-    assert "retry" not in folder.run("scalestudy", "status", status=1)
+    assert "retry" not in folder.scalestudy("status", status=1)
     assert "Set 0 runs aside" in folder.run("scalestudy", "retry")
 
 
 def test_a_run_that_another_host_has_claimed_is_left_alone(folder):
     run = store.RunFolder(freeze(folder))
     store.write(run.claim, Claim(host="elsewhere", pid=1, started_at="2020-01-01T00:00:00+00:00"))
-    assert "1 running" in folder.run("scalestudy", "status")
+    assert "1 running" in folder.scalestudy("status")
     assert not run.record.exists()
 
 
@@ -211,7 +211,7 @@ def test_a_run_measured_on_fewer_cores_is_stale(folder):
     keys = {"parameters": {"replicas": 2}, "oversubscribe": True}
     run_id = freeze(folder, System(nodes=[NodeKind(cores=1)]), **keys)
     folder.run("python", "-m", "scalestudy.measure", run_id)
-    assert "stale: placement changed" in folder.run("scalestudy", "status")
+    assert "stale: placement changed" in folder.scalestudy("status")
 
 
 def test_ranks_that_share_cores_are_noted(folder):

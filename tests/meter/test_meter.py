@@ -85,7 +85,7 @@ def test_a_collapsed_affinity_mask_is_noted_and_the_meter_can_be_chosen_later(fo
     run = store.RunFolder(run_id)
     store.write(run.spec, job.spec)
     folder.run("python", "-m", "scalestudy.measure", run_id)
-    assert "bound to fewer cores than it was given" in folder.run("scalestudy", "status")
+    assert "bound to fewer cores than it was given" in folder.scalestudy("status")
     (planned,) = folder.plan(**keys, **METERED).studies["s"].runs
     seconds = folder.record(run_id)["reports"][0]["seconds"]
     assert read_run(planned, RATE).value == pytest.approx(1 / seconds, rel=1e-3)

@@ -69,6 +69,6 @@ def test_tensorflows_parameter_server_is_one_process_with_all_gpus(folder):
 
 def test_a_sweep_that_changes_nothing_is_pointed_out(folder):
     plan(folder, loss_scale=[8, 16], bucket_mb=[1, 2])
-    output = folder.run("scalestudy", "plan")
+    output = folder.scalestudy("plan")
     assert "loss_scale is swept, but has no effect" in output
     assert "bucket_mb is swept" not in output

@@ -103,16 +103,14 @@ def test_a_damaged_file_is_read_or_refused(seed, junk):
 
 def test_gpu_log(folder):
     Path("log.csv").write_text(LOG + LOG + "0, 9 %, 1")
-    first, second = json.loads(
-        folder.run("scalestudy", "usage", "--nvidia-smi", "log.csv", "--json")
-    )
+    first, second = json.loads(folder.scalestudy("usage", "--nvidia-smi", "log.csv", "--json"))
     assert (first["gpu"], first["gpu_utilization"], first["peak_gpu_memory_bytes"]) == (
         "0",
         0.2,
         9 * MIB,
     )
     assert (second["gpu_utilization"], second["mean_power_w"]) == (None, None)
-    assert "give job ids" in folder.run("scalestudy", "usage", status=2)
+    assert "give job ids" in folder.scalestudy("usage", status=2)
 
 
 @pytest.mark.parametrize("separator", [";", "\t"])

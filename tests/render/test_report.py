@@ -86,7 +86,7 @@ def test_a_tree_of_ten_thousand_regions(folder, page):
             ]
         write_trace(f"p{p}.json", events)
     folder.configure(s={"profiles": "p{p}.json", "scale": "p", "scaling": "weak"})
-    folder.run("scalestudy", "report")
+    folder.scalestudy("report")
     assert layout.REPORT.stat().st_size < 10e6
     browser = page()
     status = browser.find_element(By.CSS_SELECTOR, "[role=status]")
@@ -113,7 +113,7 @@ def test_users_names_stay_text(folder, page):
     rows = [(name, p, p / (1 + 0.2 * (p - 1))) for name in NAMES for p in (1, 2, 4, 8)]
     keys = {"plot": {"title": NAMES[0], "x_label": NAMES[2]}, "credit": NAMES[1], "predict": 16}
     tabled(folder, rows, exclude=[{"p": 8, "mode": "$x$", "reason": NAMES[4]}], **keys)
-    folder.run("scalestudy", "report")
+    folder.scalestudy("report")
     browser = page()
     text = browser.execute_script("return document.querySelector('main').textContent")
     assert all(f"mode={name} p=" in text for name in NAMES) and f"excluded: {NAMES[4]}" in text
@@ -153,7 +153,7 @@ def test_figures_for_a_paper(folder, columns, points):
     folder.configure(
         s=TABLE | {"plot": plot}, t=TABLE | {"exclude": [{"mode": m, "reason": "-"} for m in "ab"]}
     )
-    folder.run("scalestudy", "report")
+    folder.scalestudy("report")
     figure = Path("results/studies/s/figures/speedup.pdf").read_bytes()
     assert float(re.search(rb"MediaBox \[ 0 0 (\S+)", figure)[1]) == pytest.approx(points)
     assert b"/FontFile2" in figure and b"Type3" not in figure
@@ -248,7 +248,7 @@ def test_an_overlay_names_its_own_scale_and_absent_points(folder):
         a=keys | {"scale": "gpus", "plot": {"overlay": "b"}},
         b=keys | {"scale": "threads", "exclude": [{"threads": 8, "reason": "busy"}]},
     )
-    folder.run("scalestudy", "report")
+    folder.scalestudy("report")
     figure = Path("results/studies/a/figures/speedup.svg").read_text()
     for text in ("gpus or threads", "b, by threads", "b: Excluded: threads = 8"):
         assert text in figure

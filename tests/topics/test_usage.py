@@ -27,7 +27,7 @@ def test_a_short_spike_in_a_grandchild(folder):
     row = usage(folder, command=SPIKE)
     assert int(row["peak_memory_bytes"]) == pytest.approx(500 * MB, rel=0.1)
     assert row["gpu_utilization"] == row["slurm_job_id"] == row["timed_s"] == ""
-    assert "Wrote" in folder.run("scalestudy", "timeline", row["run_id"])
+    assert "Wrote" in folder.scalestudy("timeline", row["run_id"])
     steps = folder.table("s", f"timelines/{row['run_id']}.csv")
     sizes = [float(step["memory_bytes"]) for step in steps if step["memory_bytes"]]
     assert max(sizes[0], sizes[-1]) < 30 * MB < max(sizes)
@@ -132,7 +132,7 @@ def test_memory_is_modelled_for_a_larger_size(folder):
     *measured, modelled = folder.table("s", "requests.csv")
     assert [row["basis"] for row in measured] == ["measured"] * 4
     assert 1 < int(modelled["mem_mib"]) * 2**20 / (17 * 1.6e8) < 2
-    printed = folder.run("scalestudy", "recommend")
+    printed = folder.scalestudy("recommend")
     assert f"#SBATCH --mem={modelled['mem_mib']}M\n" in printed
     assert modelled["config"] in printed
 
