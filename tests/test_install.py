@@ -29,23 +29,35 @@ def clone(tmp_path):
 
 
 @pytest.mark.workflow
-def test_from_a_wheel_and_from_git(clone, tmp_path, folder):
+def test_from_a_wheel_and_from_git(clone, tmp_path, folder, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it could hide the installed package
     call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", clone)
     (wheel,) = (tmp_path / "dist").glob("*.whl")
     call(sys.executable, "-m", "venv", tmp_path / "venv")
     programs = tmp_path / "venv/bin"
-    for number, source in enumerate([wheel, f"git+file://{clone}"]):
+
+    def install(source):
         pins = ("--constraint", ROOT / "envs/pipeline.txt")
         call(programs / "pip", "install", "-q", "--no-compile", *pins, source)
-        folder.path = tmp_path / f"installed-{number}"
-        call(programs / "scalestudy", "init", folder.path)
-        call(programs / "scalestudy", "plan", cwd=folder.path)
-        folder.configure(s=study(command="sleep 0.1"))
-        call(programs / "snakemake", "--cores", "1", cwd=folder.path)
-        assert folder.column("s", "status") == ["ok"]
-        assert (folder.path / "results/studies/s/figures/speedup.png").exists()
-        assert (folder.path / "slurm/config.yaml").exists()
-        call(programs / "pip", "uninstall", "-qy", "scalestudy")
+        (package,) = (tmp_path / "venv").glob("lib/*/site-packages/scalestudy")
+        files = [programs / "scalestudy", *package.rglob("*")]
+        files += package.parent.glob("scalestudy-*.dist-info/METADATA")
+        return {f: f.read_bytes() for f in files if f.is_file() and f.suffix != ".pyc"}
+
+    from_the_wheel = install(wheel)
+    folder.path = tmp_path / "installed"
+    call(programs / "scalestudy", "init", folder.path)
+    call(programs / "scalestudy", "plan", cwd=folder.path)
+    folder.configure(s=study(command="sleep 0.1"))
+    call(programs / "snakemake", "--cores", "1", cwd=folder.path)
+    assert folder.column("s", "status") == ["ok"]
+    assert (folder.path / "results/studies/s/figures/speedup.png").exists()
+    assert (folder.path / "slurm/config.yaml").exists()
+
+    call(programs / "pip", "uninstall", "-qy", "scalestudy")
+    assert not any(file.exists() for file in from_the_wheel)
+    # The same bytes in the same places work alike.
+    assert install(f"git+file://{clone}") == from_the_wheel
 
 
 def test_run_says_what_to_install_without_a_suitable_python(clone, tmp_path):

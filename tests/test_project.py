@@ -85,10 +85,12 @@ def test_shipped_configs_are_valid(folder, path):
 def test_shipped_configs_run(folder, frameworks, path, monkeypatch):
     monkeypatch.setenv("PATH", str(BIN), prepend=":")  # as in the activated .venv
     folder.prefix = loopback_only()
-    names = load_config([path]).studies
-    targets = [f"results/studies/{name}/runs.csv" for name in names]
-    folder.snakemake(*targets, "--configfile", path, "--config", "smoke=true")
-    for name in names:
+    studies = load_config([path]).studies
+    brief = {"load": {"warmup_s": 0.2, "duration_s": 1.5}}
+    folder.configure(file="brief.yaml", **{name: brief for name in studies if studies[name].load})
+    targets = [f"results/studies/{name}/runs.csv" for name in studies]
+    folder.snakemake(*targets, "--configfile", path, "brief.yaml", "--config", "smoke=true")
+    for name in studies:
         expected = "skipped" if name.endswith("-gpus") else "ok"
         assert set(folder.column(name, "status")) == {expected}
 

@@ -28,9 +28,8 @@ def executions():
 @pytest.mark.alone
 def test_planted_amdahl_law(folder):
     folder.configure(s=study(**AMDAHL, oversubscribe=True, repetitions=2))
-    folder.snakemake()
+    folder.snakemake(SCALING)
     assert folder.speedups("s") == pytest.approx(AMDAHL_SPEEDUPS, rel=0.05)
-    assert (folder.path / "results/studies/s/figures/speedup.pdf").exists()
 
 
 def test_runs_are_alone_and_in_the_planned_order(folder):
@@ -74,7 +73,7 @@ def test_nothing_reruns_or_deletes_a_measurement(folder, tmp_path, monkeypatch):
     folder.snakemake(SCALING, "--forcerun", "measure")
     shutil.rmtree(".snakemake")
     configure([1, 2], plot={"title": "Retitled"})
-    folder.snakemake()
+    folder.snakemake(figure)
     assert "Retitled" in figure.read_text()
 
     upgraded = shutil.copytree(Path(scalestudy.__file__).parent, tmp_path / "new/scalestudy")
@@ -112,6 +111,7 @@ def test_failures_are_recorded_and_the_rest_goes_on(folder):
     assert folder.column("s", "status") == ["ok", "failed", "timeout", "failed", "ok"]
     assert folder.column("s", "value") == ["60.0", "", "", "", "12.0"]
     assert folder.column("s", "speedup", "figures/speedup.csv") == ["1.0", "5.0"]
+    assert Path("results/studies/s/figures/speedup.pdf").exists()
     assert alive("pids") == []
 
     folder.snakemake(status=1)

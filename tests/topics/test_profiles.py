@@ -108,7 +108,7 @@ def test_a_damaged_profile_is_named_and_the_rest_stands(folder):
     assert folder.column("s", "p", "regions.csv") == ["1", "4"]
     assert set(folder.column("s", "status", "models.csv")) == {"too_few_points"}
     Path("2-1.json").write_text(whole)
-    folder.snakemake()
+    folder.snakemake("results/studies/s/scaling.csv")
     assert folder.speedups("s") == pytest.approx([1, 2, 4])
 
 
@@ -126,7 +126,7 @@ def test_a_commands_profiled_runs_are_extra_and_never_timings(folder):
     folder.snakemake("results/studies/s/runs.csv")
     timed = folder.measurements()
     folder.configure(s=study(**keys, profile=True, env={"OUT": "{profile_dir}/out.prof"}))
-    folder.snakemake()
+    folder.snakemake("results/studies/s/runs.csv", "results/studies/s/regions.csv")
     assert timed.items() < folder.measurements().items()
     assert len(list(Path("results/runs").iterdir())) == 4
     assert folder.column("s", "value") == ["1.0", "1.0"]
