@@ -21,20 +21,39 @@ from scalestudy.plan.environments import environment_for
 pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.usefixtures("on_the_cluster")]
 
 
+@pytest.mark.training
 @pytest.mark.alone
-def test_planted_amdahl_law_then_analysis_elsewhere(folder):
-    folder.configure(s=study(**AMDAHL))
+def test_planted_amdahl_law_and_a_server_under_load(folder, frameworks):
+    """In one invocation, since nothing else may run while the plugin sleeps between its calls."""
+    server = study(
+        command=None,
+        workload="serve-torch",
+        parameters={"replicas": 2, "rate": 10},
+        load={"warmup_s": 0.5, "duration_s": 2},
+        resources={"mem": "3G", "time": 5},
+    )
     # One job at a time: the cluster's 16 CPUs are really two cores.
+    in_turn = {"cluster": {"sbatch": "--dependency=singleton"}}
+    folder.configure(in_turn, amdahl=study(**AMDAHL), server=server)
+    targets = [*tables("amdahl", file="scaling.csv"), *tables("server", file="roofline.csv")]
+    folder.run("snakemake", *targets, *tables("server"), *FAST)
+    assert folder.speedups("amdahl") == pytest.approx(AMDAHL_SPEEDUPS, rel=0.05)
+    assert 0 < float(folder.column("server", "latency_share", "roofline.csv")[0]) < 1
+    (job_id,) = folder.column("server", "slurm_job_id")
+    assert ask(folder, "sacct", "-XnPo", "AllocCPUS", "-j", job_id) == "3"
+
+
+def test_a_whole_study_then_analysis_elsewhere(folder):
+    folder.configure(s=study(parameters={"replicas": [1, 2]}))
     folder.run("snakemake", *SLURM, "--jobs", "1")
-    assert folder.speedups("s") == pytest.approx(AMDAHL_SPEEDUPS, rel=0.05)
     measured = folder.measurements()
     output = folder.run("snakemake", *tables("s", file="scaling.csv"), *SLURM, "--forceall")
     assert "rate limit" not in output  # which is for sbatch, and not for the tables
 
     folder.prefix = []
-    folder.configure(s=study(**AMDAHL | {"parameters": {"replicas": [1, 2, 4, 8, 16]}}))
+    folder.configure(s=study(parameters={"replicas": [1, 2, 16]}))
     assert "only analysed here" in folder.snakemake(*tables("s"))
-    assert folder.column("s", "status") == ["ok"] * 4 + ["pending"]
+    assert folder.column("s", "status") == ["ok", "ok", "pending"]
     assert folder.measurements() == measured
     folder.snakemake(*tables("s"), "--config", "system=local", "smoke=true")
     assert [(run["status"], run["slurm_job_id"]) for run in folder.table("s")] == [("ok", "")]
@@ -226,16 +245,3 @@ def test_runs_that_run_out_go_again_with_more(folder):
     (run,) = folder.table("advised", "usage.csv")
     assert 0.5 < int(run["peak_memory_bytes"]) / int(run["requested_node_memory_bytes"]) < 1
     assert attempts("capped")[2:] == [("ok", 1400)]
-
-
-@pytest.mark.training
-@pytest.mark.alone
-def test_a_server_under_load(folder, frameworks):
-    keys = {"load": {"warmup_s": 0.5, "duration_s": 2}, "resources": {"mem": "3G", "time": 5}}
-    parameters = {"replicas": 2, "rate": 10}
-    folder.configure(s=study(command=None, workload="serve-torch", parameters=parameters, **keys))
-    folder.run("snakemake", *tables("s", file="roofline.csv"), *tables("s"), *FAST)
-    assert 0 < float(folder.column("s", "latency_share", "roofline.csv")[0]) < 1
-    assert (
-        ask(folder, "sacct", "-XnPo", "AllocCPUS", "-j", *folder.column("s", "slurm_job_id")) == "3"
-    )

@@ -156,7 +156,6 @@ def test_only_its_own_gpu_in_the_timed_window(tmp_path, driver, monkeypatch):
     assert usage["gpu_energy_j"] == pytest.approx(300 * usage["timed_s"], rel=0.1)
 
 
-@pytest.mark.alone
 @pytest.mark.slow
 def test_one_unknown_gpu_makes_the_run_unknown(tmp_path, driver, monkeypatch):
     usage = usage_of(tmp_path, driver, "1,MIG-cc44", monkeypatch)
