@@ -19,16 +19,16 @@ os.environ.setdefault("SCALESTUDY_ENVS", str(ROOT / ".envs"))
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+SLURM_WORKERS = 3  # of those that scripts/test starts
+LONGEST_FIRST = ("workflow", "slow", "training")
+
 
 def pytest_collection_modifyitems(items):
-    """Slurm's tests mostly wait, so they are spread among the others."""
-    waiting, working = (
-        [i for i in items if bool(i.get_closest_marker("slurm")) is own] for own in (True, False)
-    )
-    places = {
-        item: index / len(own) for own in (waiting, working) for index, item in enumerate(own)
-    }
-    items.sort(key=places.get)
+    """Slurm's tests mostly wait, so they get workers of their own. Short tests fill the end."""
+    waiting = [item for item in items if item.get_closest_marker("slurm")]
+    for number, item in enumerate(waiting):
+        item.add_marker(pytest.mark.xdist_group(f"slurm-{number % SLURM_WORKERS}"))
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in LONGEST_FIRST])
 
 
 @pytest.fixture(scope="session")

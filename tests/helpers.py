@@ -78,6 +78,8 @@ MPI_STUDY = {
     "launch": "mpi",
     "metric": {"kind": "throughput", "unit": "x", "pattern": r"total (\d+)"},
 }
+# Local runs take turns on the machine, so a second worker with such tests would only wait.
+TAKES_TURNS = pytest.mark.xdist_group("local-runs")
 POSITIVE = st.floats(1e-6, 1e9)
 AWKWARD = st.lists(
     st.sampled_from([*"a é'\"\\;$`(){}*#=+-@,~", "$(echo no)", "{v}"]), max_size=8

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from helpers import BIN, MPI_STUDY, PROBE, alive, commit_all, loopback_only, wait_for
+from helpers import BIN, MPI_STUDY, PROBE, TAKES_TURNS, alive, commit_all, loopback_only, wait_for
 from scalestudy import store
 from scalestudy.measure import outcome
 from scalestudy.model.shape import NodeKind
@@ -20,7 +20,7 @@ SPAWN = (
     "sleep 600 & echo $! >>pids; (setsid sh -c 'trap \"\" TERM; exec sleep 600' & echo $! >>pids)"
 )
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores"), TAKES_TURNS]
 
 
 def freeze(folder, system=MACHINE, **keys):

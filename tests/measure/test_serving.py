@@ -12,13 +12,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import LOAD, SERVER, make_tables, wait_for
+from helpers import LOAD, SERVER, TAKES_TURNS, make_tables, wait_for
 from scalestudy import store
 from scalestudy.measure.serving.generator import percentile
 from scalestudy.model.shape import NodeKind
 from scalestudy.store.records import System
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores"), TAKES_TURNS]
 TWO_CORES = System(nodes=[NodeKind(cores=2)])
 BUILT_IN = {"command": None, "workload": "serve-torch"}
 

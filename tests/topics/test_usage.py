@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from helpers import SPIKE
+from helpers import SPIKE, TAKES_TURNS
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_cores"), TAKES_TURNS]
 MB = 10**6
 SPIN = "import time\nend = time.monotonic() + {}\nwhile time.monotonic() < end: pass\n"
 

@@ -18,6 +18,8 @@ pytestmark = [pytest.mark.training, pytest.mark.usefixtures("two_cores", "framew
 
 FRAMEWORKS = ["torch", "tensorflow"]
 MODES = ["replicated", "parameter_server", "independent"]
+# These tests have points in common, so one worker takes them all.
+shares_points = pytest.mark.xdist_group("training")
 
 
 class Run:
@@ -30,7 +32,7 @@ class Run:
         return np.mean([report.values[f"{which}_loss"] for report in self.record.reports])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def train(tmp_path_factory):
     """Strong scaling, so the global batch is fixed. Each point is trained once for all tests."""
     folder = StudyFolder(tmp_path_factory.mktemp("training") / "study")
@@ -59,6 +61,7 @@ def train(tmp_path_factory):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("framework", FRAMEWORKS)
+@shares_points
 def test_two_replicas_learn_what_one_does_unless_they_are_independent(train, framework, mode):
     workload = f"nmt-{framework}"
     reference = train(workload)
@@ -79,6 +82,7 @@ def test_two_replicas_learn_what_one_does_unless_they_are_independent(train, fra
             assert weights == pytest.approx(reference.weights[0], abs=1e-4)
 
 
+@shares_points
 def test_both_frameworks_and_encoders_train_one_model(train):
     fused = [train(f"nmt-{framework}") for framework in FRAMEWORKS]
     dynamic = [train(f"nmt-{name}", encoder="dynamic", precision="fp64") for name in FRAMEWORKS]
@@ -92,6 +96,7 @@ def test_both_frameworks_and_encoders_train_one_model(train):
     assert {run.values["matmul_dtype"] for run in dynamic} == {"float64"}
 
 
+@shares_points
 def test_words_a_second_are_the_timed_words_of_all_replicas(train):
     run = train("nmt-torch", replicas=2)
     reports, small = run.record.reports, SMALL["nmt"]
@@ -150,6 +155,7 @@ def test_pools_binding_and_bf16_are_recorded_as_they_turn_out(train, framework):
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
+@shares_points
 def test_repacking_makes_packs_and_changes_no_weight(train, framework):
     whole = train(f"nmt-{framework}", replicas=2)
     packed = train(f"nmt-{framework}", replicas=2, gradient_repacking=4, all_reduce="ring")
