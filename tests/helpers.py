@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from scalestudy import cli, store
 from scalestudy.cli.scaffold import write_study_folder
 from scalestudy.config.loading import load_config
-from scalestudy.execution import stages
+from scalestudy.execution import derivations, steps
 from scalestudy.model.shape import NodeKind
 from scalestudy.plan.planner import make_plan
 from scalestudy.store.records import System
@@ -107,7 +107,7 @@ def study(**keys):
 
 
 def analysed(folder, draw=False, **keys):
-    """A study of profiles made elsewhere, through its stages, without Snakemake."""
+    """A study of profiles made elsewhere, through its steps, without Snakemake."""
     folder.configure(s={"scaling": "weak"} | keys)
     make_tables(make_plan(load_config(), LAPTOP).studies["s"], draw)
 
@@ -123,10 +123,10 @@ def tabled(folder, rows, draw=False, **keys):
 
 
 def make_tables(outline, draw=False):
-    outline = stages.with_outputs(outline)
-    for stage in stages.STAGES:
-        if stage.applies(outline) and (draw or not stage.name.startswith("draw")):
-            stages.run(stage.function, outline)
+    outline = steps.with_outputs(outline)
+    for step in steps.steps_of(outline):
+        if draw or not step.name.startswith("draw"):
+            derivations.make(step, outline)
 
 
 def event(name, ts, dur, cat="cpu_op", tid=1, **args):

@@ -1,6 +1,7 @@
 """The public names. `python tests/interface.py` adds the present ones to the fixture."""
 
 import dataclasses
+import importlib
 import inspect
 import json
 import sys
@@ -14,13 +15,24 @@ import scalestudy
 from scalestudy import cli, notebook
 from scalestudy.config import models
 from scalestudy.config.catalog import WORKLOADS
-from scalestudy.execution import stages
+from scalestudy.execution import steps
 from scalestudy.model.status import Status
 from scalestudy.readers import nvidia_smi, sacct
-from scalestudy.store import records, tables
+from scalestudy.store import records
+from scalestudy.store.tables import Table
+from scalestudy.topics import TOPICS
 
 FIXTURE = Path(__file__).parent / "fixtures/interface.json"
-_FIGURE_DATA = ("POINT_USAGE_TABLE", "TIMELINE_TABLE", "BAND_TABLE")
+
+
+def tables():
+    """By topic, its public tables. The data beside the figures is not public."""
+    root = Path(scalestudy.__file__).parent / "topics"
+    for topic in (name for name in TOPICS if (root / name / "rows.py").exists()):
+        module = importlib.import_module(f"scalestudy.topics.{topic}.rows")
+        for table in vars(module).values():
+            if isinstance(table, Table) and not table.file.startswith("figures/"):
+                yield topic, table
 
 
 def _arguments(function):
@@ -54,15 +66,14 @@ def present():
         names[f"command {name}"] = [
             own for p in command.params for own in p.opts if own.startswith("-")
         ]
-    for name, own in vars(tables).items():
-        if isinstance(own, tables.Table) and name not in _FIGURE_DATA:
-            names[f"table {name.removesuffix('_TABLE').lower()}"] = [*own.columns, *own.extras]
+    for _, table in tables():
+        names[f"table {table.file.removesuffix('.csv')}"] = [*table.columns, *table.further]
     for name, own in vars(records).items():
         if inspect.isclass(own) and issubclass(own, msgspec.Struct) and own is not msgspec.Struct:
             names[f"record {name}"] = list(own.__struct_fields__)
     for own in (sacct.Job, nvidia_smi.Gpu):
         names[f"json {own.__name__}"] = [field.name for field in dataclasses.fields(own)]
-    names["files"] = sorted({name for stage in stages.STAGES for name in stage.outputs})
+    names["files"] = sorted(steps.OUTPUTS)
     names["statuses"] = [status for own in get_args(Status) for status in get_args(own)]
     names |= _python(scalestudy, scalestudy.__all__)
     names |= _python(notebook, notebook.__all__)

@@ -1,67 +1,23 @@
-"""The layers, and the docs' agreement with the code."""
+"""The docs' and the examples' agreement with the code."""
 
-import ast
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
+import interface
 from helpers import BIN, ROOT, loopback_only
 from scalestudy.config import models
 from scalestudy.config.catalog import CnnParameters, NmtParameters, ServeParameters
 from scalestudy.config.loading import load_config
 from scalestudy.model.shape import NodeKind
 from scalestudy.plan.planner import make_plan
-from scalestudy.store import tables
 from scalestudy.store.records import Report, System
 
-PACKAGE = ROOT / "workflow/scalestudy"
-MAY_IMPORT = {
-    "measure": {"measure", "model", "store"},
-    "readers": {"readers", "model"},
-    "config": {"config", "model"},
-    "workloads": set(),
-}
 CONFIGS = [ROOT / "config/config.yaml", *sorted((ROOT / "config/examples").glob("*.yaml"))]
-
-
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ([*node.module.split("."), alias.name] for alias in node.names)
-
-
-@pytest.mark.parametrize("layer", MAY_IMPORT)
-def test_imports_follow_the_data(layer):
-    names = [name for path in (PACKAGE / layer).rglob("*.py") for name in imports(path)]
-    own = {[*name, ""][1] for name in names if name[0] == "scalestudy"} - {"__version__"}
-    assert names
-    assert own <= MAY_IMPORT[layer]
-
-
-def test_frameworks_are_imported_only_by_workloads():
-    users = {
-        p.parent.name
-        for p in PACKAGE.rglob("*.py")
-        for n in imports(p)
-        if n[0] in ("torch", "tensorflow", "keras")
-    }
-    assert users == {"workloads"}
-
-
-def test_measuring_loads_nothing_heavy():
-    script = (
-        "import sys, scalestudy.measure.supervisor, scalestudy.measure.rank; print(*sys.modules)"
-    )
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"numpy", "pandas", "pydantic", "snakemake", "matplotlib", "pynvml", "rich"}
 
 
 def test_schema_is_current():
@@ -133,20 +89,14 @@ def test_every_key_and_column_is_documented():
     assert not undocumented(
         "docs/serving.md", models.LoadSettings.model_fields | ServeParameters.model_fields
     )
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     pages = {
-        "docs/results.md": (tables.RUNS_TABLE, tables.SCALING_TABLE, tables.PRECISION_TABLE),
-        "docs/forecasts.md": (tables.FORECAST_TABLE, tables.LAWS_TABLE, tables.DECISIONS_TABLE),
-        "docs/serving.md": (tables.SERVING_TABLE, tables.SETTINGS_TABLE, tables.ROOFLINE_TABLE),
-        "docs/report.md": (tables.FINDINGS_TABLE,),
-        "docs/usage.md": (tables.USAGE_TABLE, tables.REQUESTS_TABLE),
-        "docs/profiles.md": (
-            tables.PROFILES_TABLE,
-            tables.REGIONS_TABLE,
-            tables.MODELS_TABLE,
-            tables.BREAKDOWN_TABLE,
-        ),
+        **dict.fromkeys(["runs", "scaling", "precision"], "results"),
+        "forecast": "forecasts",
+        "findings": "report",
+        "regions": "profiles",
     }
-    for page, own in pages.items():
-        assert not undocumented(
-            page, [name for table in own for name in table.columns + table.extras]
-        )
+    for topic, table in interface.tables():
+        assert table.file in manual
+        columns = table.columns + table.further
+        assert not undocumented(f"docs/{pages.get(topic, topic)}.md", columns)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scalestudy.model.scaling import Scaling
+from scalestudy.model.scaling import KINDS, WEAK, Scaling
 from scalestudy.model.search import Array
 from scalestudy.topics.forecast.blend import CONSTANTS, Blend, Constants
 from scalestudy.topics.regions import extrap_bridge
@@ -76,7 +76,7 @@ def read_cases(folder: Path) -> tuple[list[Case], list[Case]]:
     for (name, scaling), points in tables.items():
         sizes, costs = np.array(sorted(points)).T
         for known in range(3, len(sizes)):
-            blend = Blend(scaling, sizes[:known], costs[:known])
+            blend = Blend(KINDS[scaling], sizes[:known], costs[:known])
             near = sizes <= 8 * sizes[known - 1]
             splits.append(Case(name, families[name], blend, sizes[near], costs[near], known))
             if known == max(4, math.ceil(0.6 * len(sizes))):
@@ -111,7 +111,7 @@ def speed() -> float:
     start = time.process_time()
     for serial in random.uniform(0, 0.2, 1000):
         costs = (1 + serial * (sizes - 1)) * random.lognormal(0, 0.03, len(sizes))
-        Blend("weak", sizes, costs).at(np.array([64.0, 128.0]))
+        Blend(WEAK, sizes, costs).at(np.array([64.0, 128.0]))
     return time.process_time() - start
 
 

@@ -14,8 +14,9 @@ from scalestudy import store
 from scalestudy.model import search
 from scalestudy.model.metric import Metric
 from scalestudy.model.outline import Outline
-from scalestudy.store.tables import REGIONS_TABLE, Row
 from scalestudy.topics.regions import extrap_bridge
+from scalestudy.topics.regions.rows import REGIONS as REGIONS_TABLE
+from scalestudy.topics.regions.rows import RegionRow
 
 REGIONS, SAMPLE = 10_000, 100
 POINTS = np.arange(2.0, 9) ** 3
@@ -41,20 +42,26 @@ def from_file_to_file(series: search.Array) -> float:
         parameters=["p"],
         metric=Metric(),
         runs=[],
+        has_profiles=True,
+        outputs=["regions.csv", "models.csv"],
     )
-    means = {"mean_time_s": 1.0, "mean_inclusive_s": 2.0, "point_total_s": float(REGIONS)}
     rows = (
-        Row(
-            {"p": f"{p:g}"},
-            {"path": f"main/loop/region_{n}", "time_s": t, "inclusive_s": 1 + 2 * t} | means,
+        RegionRow(
+            point=study.point_at((), p),
+            path=f"main/loop/region_{n}",
+            time_s=t,
+            inclusive_s=1 + 2 * t,
+            mean_time_s=1.0,
+            mean_inclusive_s=2.0,
+            point_total_s=float(REGIONS),
         )
         for p, column in zip(POINTS, series.T.tolist(), strict=True)
         for n, t in enumerate(column)
     )
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        REGIONS_TABLE.write(study.file("regions.csv"), study.parameters, rows)
+        REGIONS_TABLE.write(study, rows)
         store.write(Path("outline"), study)
-        stage = ["scalestudy.execution.stages", "topics.regions.models:model_regions", "outline"]
+        stage = ["scalestudy.execution", "model_regions", "outline"]
         return seconds(lambda: subprocess.run([sys.executable, "-m", *stage], check=True))
 
 

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from scalestudy.measure import gpus
 from scalestudy.measure.sampler import Sampler
+from scalestudy.model.rows import Point
 from scalestudy.model.shape import Shape
 from scalestudy.store import RunFolder
 from scalestudy.store.records import Rank, Record, Report, Spec
 from scalestudy.topics.usage import sampled
+from scalestudy.topics.usage.rows import UsageRow
 
 
 def refuse(code):
@@ -144,20 +146,22 @@ def usage_of(tmp_path, driver, listed, monkeypatch):
     )
     reports = [Report(start_s=timed + 0.01, seconds=end - timed - 0.01)]
     record = Record(run_id="run", status="ok", ranks=[rank], reports=reports)
-    return sampled.summary(record, Spec(run_id="run", command="", shape=Shape(gpus=1)), folder)
+    row = UsageRow(point=Point({}, (), ""), run_id="run", repetition=1, status="ok")
+    spec = Spec(run_id="run", command="", shape=Shape(gpus=1))
+    return sampled.with_samples(row, record, spec, folder)
 
 
 @pytest.mark.alone
 @pytest.mark.slow
 def test_only_its_own_gpu_in_the_timed_window(tmp_path, driver, monkeypatch):
     usage = usage_of(tmp_path, driver, "1", monkeypatch)
-    assert usage["gpu_utilization"] == pytest.approx(0.8)
-    assert (usage["peak_gpu_memory_bytes"], usage["gpu_power_w"]) == (200, pytest.approx(300))
-    assert usage["gpu_energy_j"] == pytest.approx(300 * usage["timed_s"], rel=0.1)
+    assert usage.gpu_utilization == pytest.approx(0.8)
+    assert (usage.peak_gpu_memory_bytes, usage.gpu_power_w) == (200, pytest.approx(300))
+    assert usage.gpu_energy_j == pytest.approx(300 * usage.timed_s, rel=0.1)
 
 
 @pytest.mark.slow
 def test_one_unknown_gpu_makes_the_run_unknown(tmp_path, driver, monkeypatch):
     usage = usage_of(tmp_path, driver, "1,MIG-cc44", monkeypatch)
-    assert not usage.keys() & {"gpu_utilization", "gpu_power_w", "gpu_energy_j"}
-    assert usage["peak_gpu_memory_bytes"] == 400
+    assert usage.gpu_utilization is usage.gpu_power_w is usage.gpu_energy_j is None
+    assert usage.peak_gpu_memory_bytes == 400

@@ -116,7 +116,7 @@ def test_hidden_rows_count_with_a_warning(folder):
     (warning,) = prepare([], {}, through_slurm=False).warnings
     assert "hidden rows count too (5)" in warning
     rows = run_rows(folder.plan(**TABLE | {"table": "t.xlsx"}).studies["s"])
-    assert [row.cells.get("notes") for row in rows] == [None, "is a hidden row of the sheet"]
+    assert [row.notes for row in rows] == [(), ("is a hidden row of the sheet",)]
 
 
 @pytest.mark.parametrize(

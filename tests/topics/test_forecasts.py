@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import CLUSTER, ROOT, tabled
-from scalestudy.store.tables import Row
+from scalestudy.model.scaling import KINDS
 from scalestudy.topics.forecast.blend import Blend
-from scalestudy.topics.forecast.tables import Forecasts
+from scalestudy.topics.forecast.forecasts import Forecasts
+from scalestudy.topics.runs.rows import RunRow
 from scalestudy.topics.scaling.points import scaling_rows
 
 COUNTS = [1, 2, 4, 8]
@@ -125,7 +126,7 @@ def test_always_positive_finite_and_in_order(scaling, counts, data):
     sizes = np.array(sorted(counts), float) / data.draw(st.sampled_from([1, 1, 1000]))
     costs = np.array([data.draw(st.floats(1e-9, 1e9)) for _ in counts])
     targets = np.array([sizes[0], sizes.mean(), 2 * sizes[-1], 1e15])
-    found = Blend(scaling, sizes, costs).at(targets)
+    found = Blend(KINDS[scaling], sizes, costs).at(targets)
     assert np.all((found.low > 0) & (found.low <= found.middle) & (found.middle <= found.high))
     assert np.isfinite(found.high).all()
 
@@ -165,17 +166,21 @@ def test_a_node_boundary_and_core_hours(folder, hosts, crosses):
     keys = {"parameters": {"replicas": [1, 2, 3], "threads": 2}, "predict": [4, 16]}
     study = folder.plan(CLUSTER, **keys).studies["s"]
     runs = [
-        Row(
-            {"replicas": str(p), "threads": "2"},
-            {"status": "ok", "value": 3600 / p, "hosts": hosts},
+        RunRow(
+            point=study.point({"replicas": p, "threads": 2}),
+            run_id="",
+            status="ok",
+            value=3600 / p,
+            unit="s",
+            hosts=tuple(hosts.split("; ")),
         )
         for p in (1, 2, 3)
     ]
     rows = list(Forecasts(study, runs, scaling_rows(study, runs)).points())
-    assert ["node boundary" in row.cells["notes"] for row in rows] == crosses
+    assert ["node boundary" in (row.notes or "") for row in rows] == crosses
     _, fastest = Forecasts(study, runs, scaling_rows(study, runs)).decisions()
-    assert ("node boundary" in fastest.cells["notes"]) == crosses[1]
-    assert [row.cells["core_hours"] for row in rows] == pytest.approx([2, 2])
+    assert ("node boundary" in (fastest.notes or "")) == crosses[1]
+    assert [row.core_hours for row in rows] == pytest.approx([2, 2])
 
 
 def test_accuracy_on_published_tables(public_data, monkeypatch):

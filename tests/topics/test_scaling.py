@@ -11,15 +11,14 @@ from scipy import stats
 
 from helpers import LAPTOP, POSITIVE, ROOT
 from scalestudy.config.loading import load_config
-from scalestudy.execution import stages
+from scalestudy.execution import derivations, steps
 from scalestudy.model.metric import Metric
 from scalestudy.model.outline import Outline, PlotSettings
 from scalestudy.plan.planner import make_plan
-from scalestudy.render.marks import drawn_series
-from scalestudy.store.tables import RUNS_TABLE, SCALING_TABLE, Row
 from scalestudy.topics.runs.collect import collect
+from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling import intervals
-from scalestudy.topics.scaling.figures import make_figure
+from scalestudy.topics.scaling.figures import Curve, make_figure
 from scalestudy.topics.scaling.points import analyse, scaling_rows
 from scalestudy.topics.scaling.suspects import suspects
 
@@ -28,21 +27,28 @@ SAMPLE = st.lists(POSITIVE, min_size=2, max_size=8)
 
 def outline(scaling="strong", kind="time", **keys):
     defaults = {"name": "s", "scale": "p", "series": [], "parameters": ["p"]}
-    return Outline(scaling=scaling, metric=Metric(kind=kind), runs=[], **defaults | keys)
+    study = Outline(scaling=scaling, metric=Metric(kind=kind), runs=[], **defaults | keys)
+    return steps.with_outputs(study)
+
+
+def run(study, value, **parameters):
+    status = "failed" if value is None else "ok"
+    return RunRow(point=study.point(parameters), run_id="", status=status, value=value, unit="s")
 
 
 def points(values, scaling="strong", kind="time"):
-    runs = [
-        Row({"p": str(p)}, {"status": "failed" if value is None else "ok", "value": value})
-        for p, repeated in values.items()
-        for value in repeated
-    ]
-    return [row.cells for row in scaling_rows(outline(scaling, kind), runs)]
+    study = outline(scaling, kind)
+    runs = [run(study, value, p=p) for p, repeated in values.items() for value in repeated]
+    return scaling_rows(study, runs)
+
+
+def speedup_figure(rows):
+    return make_figure(outline(), [Curve(outline(), "", rows)], "speedup")
 
 
 @pytest.fixture
 def published(folder):
-    study = make_plan(load_config(), LAPTOP).studies["published"]
+    study = steps.with_outputs(make_plan(load_config(), LAPTOP).studies["published"])
     collect(study)
     analyse(study)
     return study
@@ -71,36 +77,36 @@ def test_every_published_speedup(folder, published, public_data):
 )
 def test_speedup_over_the_smallest_measured_point(scaling, kind, speedup):
     _, last = points({16: [10], 1: [None], 4: [8]}, scaling, kind)
-    assert (last["baseline"], last["baseline_value"], last["ideal"]) == ("4", 8, 4)
-    assert last["speedup"] == pytest.approx(speedup)
-    assert last["efficiency"] == pytest.approx(speedup / 4)
+    assert (last.baseline, last.baseline_value, last.ideal) == ("4", 8, 4)
+    assert last.speedup.value == pytest.approx(speedup)
+    assert last.efficiency.value == pytest.approx(speedup / 4)
 
 
 def test_compare_is_against_the_first_value_and_size_has_no_speedup():
     _, last = points({"fp64": [6], "fp16": [2]}, "compare")
-    assert (last["baseline"], last["speedup"], last.get("ideal")) == ("fp64", 3, None)
-    assert all("speedup" not in cells for cells in points({1: [1], 2: [4]}, "size"))
+    assert (last.baseline, last.speedup.value, last.ideal) == ("fp64", 3, None)
+    assert all(row.speedup is None for row in points({1: [1], 2: [4]}, "size"))
     (without_baseline,) = points({"fp64": [None], "fp16": [2]}, "compare")
-    assert "speedup" not in without_baseline
+    assert without_baseline.speedup is None
 
 
 def test_mean_of_times_and_harmonic_mean_of_rates():
-    assert points({1: [2, 6, None]})[0]["value"] == 4
-    assert points({1: [2, 6]}, kind="throughput")[0]["value"] == pytest.approx(3)
+    assert points({1: [2, 6, None]})[0].value.value == 4
+    assert points({1: [2, 6]}, kind="throughput")[0].value.value == pytest.approx(3)
 
 
 def test_no_interval_from_one_run():
     baseline, single = points({1: [2, 2.2], 2: [1]})
-    assert baseline["value_low"] < 2.1 < baseline["value_high"]
-    assert single["value_low"] is single["speedup_low"] is single["speedup_high"] is None
-    assert points({1: [2], 2: [1, 1.1]})[1]["speedup_low"] is None
+    assert baseline.value.low < 2.1 < baseline.value.high
+    assert single.value.low is single.speedup.low is single.speedup.high is None
+    assert points({1: [2], 2: [1, 1.1]})[1].speedup.low is None
 
 
 def test_interval_is_students_when_noise_is_small():
     times = [100, 100.2, 99.9, 100.1]
-    (cells,) = points({1: times})
+    (row,) = points({1: times})
     expected = stats.ttest_1samp(times, 0).confidence_interval()
-    assert (cells["value_low"], cells["value_high"]) == pytest.approx(expected, abs=0.001)
+    assert (row.value.low, row.value.high) == pytest.approx(expected, abs=0.001)
 
 
 @pytest.mark.parametrize("repetitions", [3, 10])
@@ -114,21 +120,19 @@ def test_intervals_cover_the_truth(kind, repetitions):
             p: [v * noise.lognormvariate(0, 0.05) for _ in range(repetitions)]
             for p, v in truth.items()
         }
-        cells = points(noisy, kind=kind)[1]
-        covered += cells["speedup_low"] <= 3 <= cells["speedup_high"]
+        row = points(noisy, kind=kind)[1]
+        covered += row.speedup.low <= 3 <= row.speedup.high
     print(f"coverage: {covered / 2000:.1%}")
     assert 0.93 <= covered / 2000 <= 0.98
 
 
-def test_speedup_figure_has_the_ideal_line_error_bars_and_the_baseline(tmp_path):
-    study, path = outline(), tmp_path / "scaling.csv"
-    rows = [Row({"p": str(2**n)}, c) for n, c in enumerate(points({2: [7.9, 8.1], 4: [5, 5.2]}), 1)]
-    SCALING_TABLE.write(path, ["p"], rows)
-    figure = make_figure(study, drawn_series(study, SCALING_TABLE.read(path, ["p"])), "speedup")
+def test_speedup_figure_has_the_ideal_line_error_bars_and_the_baseline():
+    rows = points({2: [7.9, 8.1], 4: [5, 5.2]})
+    figure = speedup_figure(rows)
     (axes,) = figure.axes
     assert axes.lines[-1].get_xydata().tolist() == [[2, 1], [4, 2]]
     bar = axes.containers[0].lines[2][0].get_segments()[1][:, 1]
-    assert bar == pytest.approx([rows[1].cells["speedup_low"], rows[1].cells["speedup_high"]])
+    assert bar == pytest.approx([rows[1].speedup.low, rows[1].speedup.high])
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
     assert labels == ["s (baseline: 8 s at 2)", "Ideal linear scaling"]
 
@@ -138,31 +142,20 @@ def test_speedup_figure_has_the_ideal_line_error_bars_and_the_baseline(tmp_path)
 def test_every_figure_is_drawn_whatever_the_names(folder, scaling, measured):
     plot = PlotSettings(title=r"$\nonsense{$")
     study = outline(scaling, series=["m"], parameters=["m", "p"], plot=plot, predict=[8.0])
-    cells = {"status": "ok", "value": 2}
-    runs = [Row({"m": "_$a^$", "p": str(p)}, cells) for p in measured]
-    runs += [Row({"m": "late", "p": str(p)}, cells) for p in measured[1:]]
-    RUNS_TABLE.write(study.file("runs.csv"), study.parameters, runs)
-    for stage in stages.STAGES:
-        if stage.name in ("analyse_scaling", "forecast", f"draw_{scaling}") and stage.applies(
-            study
-        ):
-            stages.run(stage.function, study)
-            assert all(study.file(name).exists() for name in stage.outputs)
+    runs = [run(study, 2.0, m="_$a^$", p=p) for p in measured]
+    RUNS.write(study, runs + [run(study, 2.0, m="late", p=p) for p in measured[1:]])
+    for step in steps.steps_of(study):
+        if step.name in ("analyse_scaling", "forecast", "draw_comparison", "draw_sizes"):
+            derivations.make(step, study)
+            assert all(study.file(name).exists() for name in step.outputs)
     assert b"Type3" not in study.figure("metric", "pdf").read_bytes()
 
 
 @pytest.mark.parametrize("counts", [(1, 2), (1, 2, 4, 8)])
-def test_one_wide_interval_does_not_flatten_the_curve(folder, counts):
-    runs = [Row({"p": str(p)}, {"status": "ok", "value": t / p}) for p in counts for t in (1, 9)]
-    study = outline()
-    SCALING_TABLE.write(study.file("scaling.csv"), study.parameters, scaling_rows(study, runs))
-    rows = SCALING_TABLE.read(study.file("scaling.csv"), study.parameters)
-    assert float(rows[-1].cells["speedup_high"]) > 100
-    assert (
-        counts[-1]
-        < make_figure(study, drawn_series(study, rows), "speedup").axes[0].get_ylim()[1]
-        < 3 * counts[-1]
-    )
+def test_one_wide_interval_does_not_flatten_the_curve(counts):
+    rows = points({p: [1 / p, 9 / p] for p in counts})
+    assert rows[-1].speedup.high > 100
+    assert counts[-1] < speedup_figure(rows).axes[0].get_ylim()[1] < 3 * counts[-1]
 
 
 def test_shipped_table_is_the_public_one(public_data):

@@ -1,10 +1,12 @@
 # The rules of the package. The Snakefile of a study folder loads them as a module.
 
-from scalestudy.execution import stages
-from scalestudy.execution.snakemake import workfiles
+from scalestudy.execution import steps, workfiles
 from scalestudy.model import layout
 
 wiring = config["wiring"]
+
+
+include: "common.smk"
 
 
 wildcard_constraints:
@@ -12,8 +14,8 @@ wildcard_constraints:
     run=wiring.run_pattern,
 
 
-# It has a command so that it always runs: the hooks then report failed runs every time.
 rule all:
+    """Measure what is missing, and make every study's tables and figures and the report."""
     default_target: True
     input:
         wiring.targets,
@@ -22,14 +24,20 @@ rule all:
         f"{workfiles.LOGS}/all.log",
     localrule: True
     conda:
-        "shell.yaml"
+        no_environment
     message:
         "All tables and figures are up to date"
     shell:
         "date >{log:q}"
 
 
-include: "common.smk"
 include: "measure.smk"
-include: "analyse.smk"
+
+
+for name, topic in steps.DECLARED.items():
+    if topic.steps:
+
+        include: f"{name}.smk"
+
+
 include: "publish.smk"

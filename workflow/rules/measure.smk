@@ -1,4 +1,5 @@
 rule build_environment:
+    """Install the framework that a built-in workload needs."""
     output:
         touch(workfiles.ENVIRONMENT_MARKER),
     log:
@@ -7,7 +8,7 @@ rule build_environment:
     priority: 1_000_000
     localrule: True
     conda:
-        "shell.yaml"
+        no_environment
     params:
         python=wiring.python,
         pins=lambda wildcards: wiring.environments[wildcards.environment].pins,
@@ -20,6 +21,7 @@ rule build_environment:
 
 
 rule measure:
+    """Make one run, on this machine or as a Slurm job, and record it in results/runs."""
     input:
         wiring.environment_marker,
     output:
@@ -28,7 +30,7 @@ rule measure:
         f"{workfiles.LOGS}/measure/{{run}}.log",
     priority: wiring.priority
     conda:
-        "shell.yaml"
+        no_environment
     threads: wiring.run_threads
     resources:
         **wiring.run_resources,
@@ -38,3 +40,25 @@ rule measure:
         "Measuring {wildcards.run}"
     shell:
         "{params.python:q} -P -m scalestudy.measure {wildcards.run:q} 2>&1 | tee {log:q} >&2"
+
+
+rule close_runs:
+    """Wait until all of a study's runs have ended, and keep Slurm's accounting of them."""
+    input:
+        workfiles.OPEN_RUNS,
+        wiring.run_markers,
+    output:
+        touch(workfiles.CLOSED_RUNS),
+    log:
+        log_of("close_runs"),
+    wildcard_constraints:
+        study=wiring.open_study_pattern,
+    localrule: True
+    conda:
+        no_environment
+    params:
+        command=command_of("close_runs"),
+    message:
+        "Closing the runs of {wildcards.study}"
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

@@ -1,41 +1,38 @@
 rule write_report:
+    """Put every study's answer, figures and tables on one page, results/report.html."""
     input:
-        workfiles.INDEX,
         wiring.targets,
+        f"{workfiles.DUE}/write_report",
     output:
         report(str(layout.REPORT), category="All studies", labels={"file": "report.html"}),
     log:
         f"{workfiles.LOGS}/write_report.log",
     localrule: True
     conda:
-        "shell.yaml"
+        no_environment
     params:
-        python=wiring.python,
-        index_file=wiring.index,
-        function=stages.REPORT,
+        command=command_of("write_report"),
     message:
         "Making {output}"
     shell:
-        "{params.python:q} -P -m scalestudy.execution.stages {params.function} {params.index_file:q}"
-        " 2>&1 | tee {log:q} >&2"
+        "{params.command} 2>&1 | tee {log:q} >&2"
 
 
 rule pack:
+    """Pack all that rebuilds the results elsewhere into results/pack.tar.gz."""
     input:
-        workfiles.INDEX,
         str(layout.REPORT),
-        workfiles.set_up_files(),
+        f"{workfiles.DUE}/pack",
     output:
         str(layout.PACK),
     log:
         f"{workfiles.LOGS}/pack.log",
     localrule: True
     conda:
-        "shell.yaml"
+        no_environment
     params:
-        python=wiring.python,
-        index_file=wiring.index,
+        command=command_of("pack"),
     message:
         "Making {output}"
     shell:
-        "{params.python:q} -P -m scalestudy.execution.pack {params.index_file:q} 2>&1 | tee {log:q} >&2"
+        "{params.command} 2>&1 | tee {log:q} >&2"

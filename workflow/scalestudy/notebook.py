@@ -21,11 +21,13 @@ from matplotlib.figure import Figure
 
 from scalestudy.model import formulas, paths
 from scalestudy.model.errors import InputError, closest
+from scalestudy.model.rows import Point
 from scalestudy.readers.profiles import files
 from scalestudy.render import axis, style
-from scalestudy.store.tables import MODELS_TABLE, REGIONS_TABLE, Table
+from scalestudy.store.tables import Table
 from scalestudy.topics.regions import extrap_bridge  # noqa: F401  (adds our modeler to Extra-P)
 from scalestudy.topics.regions.figures import plot_model, scale_times
+from scalestudy.topics.regions.rows import MODELS, REGIONS
 
 __all__ = ["Model", "Study", "read_profile"]
 
@@ -123,8 +125,8 @@ class Study:
 
     def __init__(self, folder: str | PathLike[str]) -> None:
         self._folder = Path(folder)
-        self.parameters = REGIONS_TABLE.parameters_in(self._file("regions.csv"))
-        self.regions = self._read(REGIONS_TABLE, "regions.csv")
+        self.parameters = REGIONS.parameters_in(self._file(REGIONS.file))
+        self.regions = self._read(REGIONS)
 
     def _file(self, name: str) -> Path:
         if not (self._folder / name).exists():
@@ -134,15 +136,17 @@ class Study:
             )
         return self._folder / name
 
-    def _read(self, table: Table, name: str) -> pd.DataFrame:
-        rows = table.read(self._file(name), self.parameters)
-        columns = [*table.columns, *table.extras]
+    def _read(self, table: Table[Any]) -> pd.DataFrame:
+        # The folder alone does not tell which parameter is scaled.
+        rows = table.read_file(self._file(table.file), self.parameters, lambda p: Point(p, (), ""))
+        columns = [*table.columns, *table.further]
         headers = [
             *self.parameters,
             *(f"result.{c}" if c in self.parameters else c for c in columns),
         ]
         lines = [
-            [*(text or None for text in r.parameters.values()), *r.cells.values()] for r in rows
+            [*(text or None for text in r.point.values()), *map(table.cells(r).get, columns)]
+            for r in rows
         ]
         frame = pd.DataFrame(lines, columns=headers)
         for column in frame.columns.difference(_TEXTS):
@@ -173,7 +177,7 @@ class Study:
     @cached_property
     def models(self) -> pd.DataFrame:
         """models.csv, with a column of Model objects."""
-        frame = self._read(MODELS_TABLE, "models.csv")
+        frame = self._read(MODELS)
         rows: Any = frame.to_dict("records")
         models: Any = [Model(r["path"], r["formula"], r["status"], r, self) for r in rows]
         return frame.assign(model=models)

@@ -12,7 +12,7 @@ from rich.console import Console
 from scalestudy import __version__, store
 from scalestudy.cli import listings, profile_listing, usage_listing
 from scalestudy.cli.scaffold import write_study_folder
-from scalestudy.execution import lock, problems, stages, summary
+from scalestudy.execution import derivations, lock, problems, summary
 from scalestudy.execution.planning import Prepared, prepare
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import Outline
@@ -155,7 +155,7 @@ def retry(
 def report(configfile: ConfigFiles = None, config: Overrides = None) -> None:
     """Make the tables, figures and report from the runs that have ended. It measures nothing."""
     survey = _prepare(configfile, config, None).survey
-    stages.run_all(list(survey.plan.studies.values()))
+    derivations.make_all(list(survey.plan.studies.values()))
     _show_all([*summary.closing_lines(survey, list(survey.states)), summary.REPORT_LINE])
     if problem := problems.problem(survey, list(survey.states), while_running=True):
         _show(problem)
@@ -184,8 +184,8 @@ def predict(
     changes = {"studies": {name: {"predict": asked.sizes, "forecast": settings}}}
     (study,) = _studies(_prepare(configfile, config, None, changes), [name])
     found = forecast_listing.answer(study, asked)
-    if not any("value" in row.cells for row in found.points):
-        reasons = dict.fromkeys(row.cells["notes"] for row in found.points)
+    if not any(row.value for row in found.points):
+        reasons = dict.fromkeys(row.notes or "" for row in found.points)
         raise InputError(f"{name}: {'; '.join(reasons) or 'no forecast: nothing is measured'}")
     if as_json:
         _show_json(forecast_listing.as_json(found))
@@ -198,13 +198,14 @@ def recommend(
     studies: Studies = None, configfile: ConfigFiles = None, config: Overrides = None
 ) -> None:
     """Show the memory, time and cores to request, as config lines and as #SBATCH lines."""
-    from scalestudy.topics.usage import requests, tables  # SciPy takes a second
+    from scalestudy.topics.usage import attempts, requests  # SciPy takes a second
 
     for study in _studies(_prepare(configfile, config, None), studies):
         if study.runs or studies:
-            attempts = [row for run in study.runs for row in tables.attempts_of(study, run)]
-            rows = list(requests.request_rows(study, attempts))
-            _show_all(usage_listing.request_listing(study, rows))
+            made = [row for run in study.runs for row in attempts.attempts_of(study, run)]
+            rows = list(requests.request_rows(study, made))
+            ran_out = bool(requests.limits_reached(requests.standing(made)))
+            _show_all(usage_listing.request_listing(study, rows, some_ran_out=ran_out))
 
 
 @app.command()

@@ -1,17 +1,20 @@
 """What `scalestudy predict` reads and prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import Outline
+from scalestudy.model.rows import Row, Series
 from scalestudy.model.values import label, normal
-from scalestudy.store.tables import FORECAST_TABLE, Row
 from scalestudy.topics.forecast import sentences
-from scalestudy.topics.forecast.tables import Forecasts
+from scalestudy.topics.forecast.forecasts import Forecasts
+from scalestudy.topics.forecast.rows import FORECAST, DecisionRow, ForecastRow, LawRow
 from scalestudy.topics.runs.collect import run_rows
 from scalestudy.topics.scaling.points import scaling_rows
+
+R = TypeVar("R", bound=Row)
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,10 @@ class Question:
 
 
 def question(study: Outline, arguments: Sequence[str]) -> Question:
-    if study.scaling == "compare":
-        raise InputError(f"{study.name} has scaling: compare, which has no model to forecast from")
+    if not study.kind.laws:
+        raise InputError(
+            f"{study.name} has scaling: {study.scaling}, which has no model to forecast from"
+        )
     sizes, series = [], dict[str, set[str]]()
     for argument in arguments:
         name, _, text = argument.partition("=")
@@ -51,9 +56,9 @@ def _size(name: str, text: str) -> float:
 
 @dataclass(frozen=True)
 class Answer:
-    points: list[Row]
-    laws: list[Row]
-    decisions: list[Row]
+    points: list[ForecastRow]
+    laws: list[LawRow]
+    decisions: list[DecisionRow]
 
 
 def answer(study: Outline, asked: Question) -> Answer:
@@ -63,44 +68,44 @@ def answer(study: Outline, asked: Question) -> Answer:
         )
     runs = run_rows(study)
     for name, texts in asked.series.items():
-        known = {normal(run.parameters[name]) for run in runs}
+        known = {normal(run.point[name]) for run in runs}
         for text in sorted(texts - known):
             raise InputError(f"{study.name} has no series {name}={text}; {suggest(text, known)}")
-    runs = [
-        r for r in runs if all(normal(r.parameters[n]) in own for n, own in asked.series.items())
-    ]
-    wanted = {study.series_of(run.parameters) for run in runs}
+    runs = [r for r in runs if all(normal(r.point[n]) in own for n, own in asked.series.items())]
+    wanted = {run.point.series for run in runs}
     forecasts = Forecasts(study, runs, scaling_rows(study, runs))
     return Answer(
-        *(
-            [row for row in rows if study.series_of(row.parameters) in wanted]
-            for rows in (forecasts.points(), forecasts.laws(), forecasts.decisions())
-        )
+        _of(wanted, forecasts.points()),
+        _of(wanted, forecasts.laws()),
+        _of(wanted, forecasts.decisions()),
     )
 
 
+def _of(series: set[Series], rows: Iterable[R]) -> list[R]:
+    return [row for row in rows if row.point.series in series]
+
+
 def as_json(found: Answer) -> list[dict[str, Any]]:
-    names = FORECAST_TABLE.columns + FORECAST_TABLE.extras
-    return [
-        {"parameters": row.parameters} | {name: _plain(row.cells.get(name)) for name in names}
-        for row in found.points
-    ]
+    objects = []
+    for row in found.points:
+        cells = FORECAST.cells(row)
+        plain = {name: _plain(cells[name]) for name in (*FORECAST.columns, *FORECAST.further)}
+        objects.append({"parameters": dict(row.point)} | plain)
+    return objects
 
 
 def _plain(cell: Any) -> Any:
-    return float(cell) if isinstance(cell, float) else cell or None
+    """Without NumPy's types."""
+    return float(cell) if isinstance(cell, float) else cell
 
 
 def as_text(study: Outline, found: Answer) -> Iterator[str]:
-    def of(key: tuple[str, ...], rows: list[Row]) -> list[Row]:
-        return [row for row in rows if study.series_of(row.parameters) == key]
-
-    for key in dict.fromkeys(study.series_of(row.parameters) for row in found.points):
-        yield f"\n{label(dict(zip(study.series, key, strict=True))) or study.name}"
-        yield from (f"  {sentences.forecast(study, row)}" for row in of(key, found.points))
-        yield from (f"  {sentences.decision(study, row)}" for row in of(key, found.decisions))
-        for row in of(key, found.laws):
-            error = row.cells["held_back_error"]
-            missed = "" if error is None else f", off by {error:.1%} on the held-back point"
-            about = f"weight {row.cells['weight']:.0%}{missed}"
-            yield f"    {row.cells['law']}: {row.cells['description']} ({about})"
+    for key in dict.fromkeys(row.point.series for row in found.points):
+        yield f"\n{label(study.point_at(key)) or study.name}"
+        yield from (f"  {sentences.forecast(study, row)}" for row in _of({key}, found.points))
+        yield from (f"  {sentences.decision(study, row)}" for row in _of({key}, found.decisions))
+        for law in _of({key}, found.laws):
+            about = f"weight {law.weight:.0%}"
+            if law.held_back_error is not None:
+                about += f", off by {law.held_back_error:.1%} on the held-back point"
+            yield f"    {law.law}: {law.description} ({about})"

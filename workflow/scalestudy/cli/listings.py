@@ -8,6 +8,7 @@ from rich.table import Table
 from scalestudy.execution.summary import counts
 from scalestudy.execution.survey import Survey
 from scalestudy.model import growth
+from scalestudy.model.cost import Cost
 from scalestudy.model.outline import Outline
 from scalestudy.store.records import Spec
 from scalestudy.store.states import RunState
@@ -49,14 +50,10 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
 def _cost(specs: list[Spec], survey: Survey) -> str:
     core_hours = gpu_hours = 0.0
     for spec in specs:
-        shape, request = spec.shape, spec.request
-        cores, gpus = shape.cores_per_node + shape.spare_cores, shape.gpus_per_node
-        if request.exclusive:  # the whole node is charged
-            kinds = survey.site.system.nodes_of(request)
-            cores = max([cores, *(kind.cores for kind in kinds)])
-            gpus = max([gpus, *(kind.gpu_count for kind in kinds)])
-        hours = shape.nodes * growth.most_seconds(request) / 3600
-        core_hours, gpu_hours = core_hours + cores * hours, gpu_hours + gpus * hours
+        whole_nodes = survey.site.system.nodes_of(spec.request) if spec.request.exclusive else []
+        cost = Cost.of_job(spec.shape, whole_nodes).lasting(growth.most_seconds(spec.request))
+        core_hours += cost.core_hours or 0
+        gpu_hours += cost.gpu_hours or 0
     if unlimited := sum(spec.request.time_s is None for spec in specs):
         return f"Their core-hours and GPU-hours have no bound: {unlimited} lack resources.time."
     return f"At most {core_hours:,.2f} core-hours and {gpu_hours:,.2f} GPU-hours."

@@ -5,10 +5,9 @@ from pathlib import Path
 from scalestudy import store
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
-from scalestudy.model.values import as_texts
-from scalestudy.store.tables import TIMELINE_TABLE, Row
 from scalestudy.topics.usage import timeline
 from scalestudy.topics.usage.figures import draw_timeline
+from scalestudy.topics.usage.rows import TIMELINE
 
 
 def draw_run(studies: list[Outline], name: str) -> str:
@@ -18,12 +17,10 @@ def draw_run(studies: list[Outline], name: str) -> str:
         raise InputError(f'no study has a run "{run_id}"; the ids are in runs.csv')
     study, run = found[0]
     has_ended = store.RunFolder(run_id).record.exists()
-    steps = (
-        [Row(as_texts(run.parameters), own) for own in timeline.of_run(run_id)] if has_ended else []
-    )
+    steps = list(timeline.of_run(study.point(run.parameters), run_id)) if has_ended else []
     if not steps:
         raise InputError(f"{run_id} has not ended, or left no samples")
     stem = study.file(f"timelines/{run_id}")
-    TIMELINE_TABLE.write(Path(f"{stem}.csv"), study.parameters, steps)
+    TIMELINE.write_file(Path(f"{stem}.csv"), study.parameters, steps)
     draw_timeline(study, steps, stem)
     return f"{stem}.{{pdf,svg,png,csv}}"

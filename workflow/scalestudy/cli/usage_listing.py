@@ -12,7 +12,7 @@ from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import show_bytes, show_seconds
 from scalestudy.readers import nvidia_smi, sacct
-from scalestudy.store.tables import Row
+from scalestudy.topics.usage.rows import RequestRow
 
 _MAX_BYTES = 2**30
 
@@ -106,24 +106,23 @@ def gpu_listing(gpus: list[nvidia_smi.Gpu]) -> Iterator[str | Table]:
         yield "The log has no index or uuid, so its GPUs, if several, are taken together."
 
 
-def request_listing(study: Outline, rows: list[Row]) -> Iterator[str]:
+def request_listing(study: Outline, rows: list[RequestRow], *, some_ran_out: bool) -> Iterator[str]:
     yield f"\n{study.name}:" + ("" if rows else " no run has been sampled")
     for row in rows:
-        cells, point = row.cells, study.label(row.parameters)
-        if "config" not in cells:
-            yield f"\n  {point}: {cells['notes']}"
+        point = study.label(row.point)
+        if row.sbatch is None:
+            yield f"\n  {point}: {row.notes}"
             continue
-        verb = "used" if cells["basis"] == "measured" else "is modelled to use up to"
-        memory = cells["peak_node_memory_bytes"]
-        yield (
-            f"\n  {point} {verb} {show_bytes(memory) if memory else 'under 20 MiB'} a node and "
-            f"{show_seconds(cells['wall_time_s'])}"
-            + (f"; {n}" if (n := cells.get("notes")) else "")
-        )
-        yield f"    {cells['config']}"
-        yield from (f"    #SBATCH {option}" for option in cells["sbatch"].split()[1:])
-    measured = [row.cells for row in rows if row.cells.get("basis") == "measured"]
-    if len(measured) > 1 and not any("ran out" in (r.cells.get("notes") or "") for r in rows):
-        memory, seconds = (max(cells[name] for cells in measured) for name in ("mem_mib", "time_s"))
+        verb = "used" if row.basis == "measured" else "is modelled to use up to"
+        peak = row.peak_node_memory_bytes
+        memory = show_bytes(peak) if peak else "under 20 MiB"
+        line = f"\n  {point} {verb} {memory} a node and {show_seconds(row.wall_time_s)}"
+        yield f"{line}; {row.notes}" if row.notes else line
+        yield f"    {row.config}"
+        yield from (f"    #SBATCH {option}" for option in row.sbatch.split()[1:])
+    measured = [row for row in rows if row.basis == "measured"]
+    if len(measured) > 1 and not some_ran_out:
+        mem_mib = max(row.mem_mib or 0 for row in measured)
+        minutes = max(row.time_s or 0 for row in measured) // 60
         yield "\n  For the measured points together:"
-        yield f"    resources: {{mem: {memory}M, time: {seconds // 60}m}}"
+        yield f"    resources: {{mem: {mem_mib}M, time: {minutes}m}}"

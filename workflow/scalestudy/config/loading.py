@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import CollectionNode, MappingNode, Node
 from scalestudy.config import models
 from scalestudy.config.checks import check_study
 from scalestudy.config.messages import describe_all
-from scalestudy.model.errors import InputError
+from scalestudy.model.errors import InputError, closest
 from scalestudy.model.layout import DEFAULT_CONFIG
 
 _MAX_BYTES = 1 << 20
@@ -53,6 +53,12 @@ def load_config(
     for name, study in config.studies.items():
         check_study(f"studies.{name}", study)
     return config
+
+
+def is_meant_for_us(key: str) -> bool:
+    """Of --config. A misspelt key of ours, or a study's, is refused and not passed over."""
+    is_near = closest(key, models.Config.model_fields, cutoff=0.75)
+    return bool(is_near) or key in models.Study.model_fields
 
 
 def as_yaml(config: models.Config) -> str:

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from scalestudy.model.scaling import Scaling
+from scalestudy.model.scaling import KINDS, Kind, Scaling
 from scalestudy.model.shape import Launch
 from scalestudy.model.values import Scalar, Value, as_text
 
@@ -263,6 +263,10 @@ class Study(Section):
     """Wording and layout of the figures."""
     credit: _Text | None = None
     """Whose measurements these are. Shown in the report and the methods paragraph."""
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.scaling]
 
     @model_validator(mode="before")
     @classmethod

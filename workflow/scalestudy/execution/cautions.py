@@ -140,11 +140,11 @@ def _about_load(study: Study) -> Iterator[str]:
 
 def _about_shape(study: Study, site: Site) -> Iterator[str]:
     shaped = {*study.parameters, *study.derived} & set(SHAPE_NAMES)
-    if not shaped and study.scaling in ("weak", "strong"):
+    if not shaped and study.kind.scales_resources:
         yield "every run gets one core; declare threads or replicas to give it more"
     is_threaded = study.scale == "threads" and not (study.derived or study.load or study.workload)
     if (
-        study.scaling == "weak"
+        study.kind.grows_work
         and is_threaded
         and not (study.metric and study.metric.kind == "throughput")
     ):

@@ -7,7 +7,6 @@ from scalestudy import store
 from scalestudy.execution.lost_runs import is_running_here, record_lost_runs
 from scalestudy.execution.slurm import SlurmError, plugin
 from scalestudy.execution.slurm.accounting import keep_accounting
-from scalestudy.execution.snakemake import workfiles
 from scalestudy.execution.systems import Site
 from scalestudy.model import layout
 from scalestudy.model.outline import Outline
@@ -23,7 +22,6 @@ def close_runs(study: Outline) -> None:
     _wait_for_earlier(run_ids, site)
     record_lost_runs(run_ids, site)
     keep_accounting(run_ids, wait=True)
-    workfiles.update_inventory(study)
 
 
 def _wait_for_earlier(run_ids: list[str], site: Site) -> None:

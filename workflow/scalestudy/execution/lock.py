@@ -6,7 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
-from scalestudy.execution.snakemake.workfiles import INVENTORY, WORK
+from scalestudy.execution.workfiles import WORK
 from scalestudy.model.errors import InputError
 
 
@@ -37,7 +37,7 @@ def take(*, unlock: bool = False) -> None:
 
 
 def _clear_up_after_a_killed_driver() -> None:
-    """As --unlock and --rerun-incomplete would. With no inventories, all tables are remade."""
-    for folder in (Path(".snakemake/locks"), Path(".snakemake/incomplete"), Path(INVENTORY).parent):
+    """As --unlock and --rerun-incomplete would. Half a table has no stamp, so it is remade."""
+    for folder in (Path(".snakemake/locks"), Path(".snakemake/incomplete")):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(exist_ok=True)

@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import sys
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +11,12 @@ import msgspec
 from msgspec.structs import replace
 
 from scalestudy import __version__, store
-from scalestudy.execution import stages
-from scalestudy.execution.snakemake import workfiles
+from scalestudy.execution import derivations, steps, workfiles
+from scalestudy.execution.freshness import Derivation, files_in
+from scalestudy.execution.workfiles import Index
 from scalestudy.model import digests, layout
 from scalestudy.model.errors import InputError
-from scalestudy.model.outline import Index, Outline
+from scalestudy.model.outline import Outline
 from scalestudy.readers.profiles import pattern
 
 _README = f"""\
@@ -34,21 +34,27 @@ Then open results/report.html.
 """
 
 
+def derivation(index: Index) -> Derivation:
+    settings = digests.of_data(msgspec.to_builtins(index))
+    return Derivation("pack", settings, workfiles.set_up_files, [derivations.REPORT], [layout.PACK])
+
+
 def write_pack(index: Index) -> None:
+    with derivation(index).stamped():
+        _write(index)
+
+
+def _write(index: Index) -> None:
     studies = index.studies()
     files = set(workfiles.set_up_files())
     files |= {file for study in studies for file in _inputs_of(study)}
-    rebuilt = [
-        file for study in studies for path in stages.outputs_of(study) for file in _files_in(path)
-    ]
+    rebuilt = files_in([*steps.outputs_of(studies), layout.REPORT])
     system = replace(index.system, is_packed=True)
     made = {
         layout.DEFAULT_CONFIG: index.config.encode(),
         layout.SYSTEM: msgspec.json.format(msgspec.json.encode(system)) + b"\n",
         Path("README.md"): _README.encode(),
-        Path("REBUILT.sha256"): _checksums(
-            {path: digests.of_file(path) for path in [*rebuilt, layout.REPORT]}
-        ),
+        Path("REBUILT.sha256"): _checksums({path: digests.of_file(path) for path in rebuilt}),
     }
     sums = {path: digests.of_file(path) for path in files}
     sums |= {path: hashlib.sha256(content).hexdigest() for path, content in made.items()}
@@ -83,14 +89,10 @@ def _inputs_of(study: Outline) -> Iterator[Path]:
                 f"studies.{study.name}: {path} is outside the study folder, so it cannot be "
                 "packed; link or copy it into the folder, and name it by that path"
             )
-        yield from _files_in(path)
+        yield from files_in([path])
     for run in study.runs:
         for folder in (*store.earlier_attempts(run.run_id), store.RunFolder(run.run_id)):
-            yield from _files_in(folder.path) if folder.record.exists() else []
-
-
-def _files_in(path: Path) -> list[Path]:
-    return [file for file in (path, *path.rglob("*")) if file.is_file()]
+            yield from files_in([folder.path]) if folder.record.exists() else []
 
 
 def _checksums(sums: dict[Path, str]) -> bytes:
@@ -100,10 +102,3 @@ def _checksums(sums: dict[Path, str]) -> bytes:
         name = str(path).replace("\\", "\\\\").replace("\n", "\\n")
         lines.append(("" if name == str(path) else "\\") + f"{digest}  {name}\n")
     return "".join(lines).encode(errors="surrogateescape")
-
-
-if __name__ == "__main__":
-    try:
-        write_pack(store.read(Path(sys.argv[1]), Index))
-    except (InputError, OSError) as error:
-        sys.exit(str(error))

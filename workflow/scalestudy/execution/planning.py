@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from scalestudy import store
 from scalestudy.config.loading import as_yaml, load_config
-from scalestudy.execution import cautions, stages
+from scalestudy.execution import cautions, steps
 from scalestudy.execution.slurm import plugin
 from scalestudy.execution.survey import Survey, take_survey
 from scalestudy.execution.systems import choose_site
@@ -35,7 +35,7 @@ def prepare(
     config = load_config(files, overrides, default)
     site = choose_site(config, through_slurm=through_slurm, cores=cores)
     plan = make_plan(config, site.system)
-    plan = replace(plan, studies={n: stages.with_outputs(s) for n, s in plan.studies.items()})
+    plan = replace(plan, studies={n: steps.with_outputs(s) for n, s in plan.studies.items()})
     warnings = list(cautions.warnings(config, plan, site))
     if config.smoke:
         plan = _smoke_test(plan)

@@ -2,7 +2,7 @@
 
 from scalestudy.execution.survey import Survey
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
-from scalestudy.store.tables import PROFILES_TABLE
+from scalestudy.topics.regions.rows import PROFILES
 
 
 def problem(survey: Survey, studies: list[str], *, while_running: bool = False) -> str | None:
@@ -15,11 +15,9 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
         if all(state.was_measured for state in failed.values()):
             advice.pop()
         return f"{len(failed)} of {len(states)} runs failed. {' '.join(advice)}"
-    profiles = [
-        row for name in studies for row in survey.plan.studies[name].read_if_made(PROFILES_TABLE)
-    ]
-    unread = [row.cells["cause"] for row in profiles if row.cells["status"] == "failed"]
-    if unread and not while_running:
+    built = [] if while_running else [survey.plan.studies[name] for name in studies]
+    profiles = [row for study in built for row in PROFILES.read(study)]
+    if unread := [row.cause for row in profiles if row.status == "failed"]:
         return f"{len(unread)} of the profiles could not be read. The first: {unread[0]}"
     if any(state.status in INTERRUPTIONS for state in states.values()):
         return "Some runs were interrupted. The next invocation that measures runs them again."

@@ -2,28 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
 from scalestudy import store
+from scalestudy.execution import steps
 from scalestudy.execution.survey import Survey
 from scalestudy.execution.systems import Site
-from scalestudy.model import layout, paths
+from scalestudy.model import layout
 from scalestudy.model.outline import Outline
 from scalestudy.model.shape import Request
 from scalestudy.store.states import RunState
-from scalestudy.store.tables import (
-    FINDINGS_TABLE,
-    FORECAST_TABLE,
-    MODELS_TABLE,
-    PROFILES_TABLE,
-    SCALING_TABLE,
-)
-from scalestudy.topics.answer.sentences import speedup
-from scalestudy.topics.forecast import sentences
-from scalestudy.topics.serving.sentences import best_settings
 
 REPORT_LINE = f"The report: {layout.REPORT}"
-_MOST_FINDINGS = 3
 _MOST_LINES = 8  # of one kind, for one study
 
 
@@ -61,73 +50,15 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
             "",
             f"{name}: {counts(states) or study.table or study.profiles} -> {study.folder}",
         ]
-        for kind in (
-            _results(study),
-            best_settings(study),
-            _forecasts(study),
-            _top_regions(study),
-            _findings(study),
-            _setbacks(study, states),
-            _about_profiles(study),
-            _doubts(survey, states),
-        ):
+        of_topics = [lines_about(study) for lines_about in steps.summaries()]
+        for kind in (*of_topics, _failures(study, states), _doubts(survey, states)):
             found = list(dict.fromkeys(kind))
             more = [f"and {len(found) - _MOST_LINES} more"] if len(found) > _MOST_LINES else []
             lines += [f"  {line}" for line in found[:_MOST_LINES] + more]
     return [*lines, ""]
 
 
-def _findings(study: Outline) -> Iterator[str]:
-    rows = study.read_if_made(FINDINGS_TABLE)
-    yield from (f"{row.cells['kind']}: {row.cells['message']}" for row in rows[:_MOST_FINDINGS])
-    if len(rows) > _MOST_FINDINGS:
-        yield f"and {len(rows) - _MOST_FINDINGS} more in findings.csv"
-
-
-def _forecasts(study: Outline) -> Iterator[str]:
-    rows = study.read_if_made(FORECAST_TABLE)
-    for row in islice(
-        {study.series_of(row.parameters): row for row in rows}.values(), _MOST_FINDINGS
-    ):
-        series = study.label({**row.parameters, study.scale: ""})
-        yield f"{series}: " * bool(series) + sentences.forecast(study, row)
-
-
-def _top_regions(study: Outline) -> Iterator[str]:
-    for row in study.read_if_made(MODELS_TABLE):
-        cells = row.cells
-        if (cells["rank"], cells["metric"]) == ("1", "time_s") and cells["predicted_share"]:
-            where = study.label({**row.parameters, study.scale: cells["target"]})
-            name = paths.split(cells["path"])[-1][:60]
-            then, now = (f"{float(cells[key]):.0%}" for key in ("predicted_share", "share"))
-            line = (
-                f"{where}: the largest region will be {name}, with {then} of the time, from {now}"
-            )
-            yield line + f" ({cells['status']})" * (cells["status"] != "ok")
-
-
-def _about_profiles(study: Outline) -> Iterator[str]:
-    """A profiled run that did not end well is among the setbacks."""
-    noted = set()
-    for row in study.read_if_made(PROFILES_TABLE):
-        if row.cells["cause"] and (study.profiles or str(layout.RUNS) in row.cells["cause"]):
-            yield f"{row.cells['source']}: {row.cells['status']}: {row.cells['cause']}"
-        elif row.cells["notes"] and row.cells["notes"] not in noted:
-            noted.add(row.cells["notes"])
-            yield f"note on {row.cells['source']}: {row.cells['notes']}"
-
-
-def _results(study: Outline) -> Iterator[str]:
-    rows = study.read_if_made(SCALING_TABLE)
-    last_of_series = {study.series_of(row.parameters): row for row in rows}
-    for row in rows if study.scaling == "compare" else last_of_series.values():
-        cells = row.cells
-        if row.parameters[study.scale] == cells["baseline"] or not cells["speedup"]:
-            continue
-        yield f"{study.label(row.parameters)}: {speedup(study, row)}"
-
-
-def _setbacks(study: Outline, states: list[RunState]) -> Iterator[str]:
+def _failures(study: Outline, states: list[RunState]) -> Iterator[str]:
     for state in sorted(states, key=lambda state: state.status == "skipped"):
         if state.cause:
             where = (

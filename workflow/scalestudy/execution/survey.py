@@ -1,8 +1,10 @@
 """The plan beside what is on disk and in the queue: what is done, and what is to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+
+import msgspec
 
 from scalestudy.execution.lost_runs import record_lost_runs
 from scalestudy.execution.resubmission import going_again
@@ -37,6 +39,16 @@ class Survey:
             if state.status == "pending"
         } | self.again.keys()
         return [i for i in self.plan.jobs if i in open_ids and i not in self.in_queue]
+
+    def without(self, files: set[Path]) -> "Survey":
+        """As if the studies did not have these, so that nothing quotes them."""
+        studies = {
+            name: msgspec.structs.replace(
+                study, outputs=[file for file in study.outputs if study.file(file) not in files]
+            )
+            for name, study in self.plan.studies.items()
+        }
+        return replace(self, plan=msgspec.structs.replace(self.plan, studies=studies))
 
     def is_under_way(self, state: RunState) -> bool:
         return state.status == "running" or (state.run.run_id in self.in_queue and not state.record)

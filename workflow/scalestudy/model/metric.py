@@ -12,3 +12,7 @@ class Metric(Struct, frozen=True, kw_only=True):
     meter: bool = False
     warmup: int = 0
     ranks: Literal["first", "sum", "max"] | None = None
+
+    @property
+    def is_rate(self) -> bool:
+        return self.kind == "throughput"

@@ -1,31 +1,24 @@
 """A planned study as the later stages see it, so that none of them reads the live config."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from scalestudy.model.cost import Cost
 from scalestudy.model.layout import STUDIES
 from scalestudy.model.metric import Metric
-from scalestudy.model.scaling import Scaling
+from scalestudy.model.placeholders import SHAPE_NAMES
+from scalestudy.model.rows import Point, Series
+from scalestudy.model.scaling import COMPARE, KINDS, Kind, Scaling
 from scalestudy.model.shape import Launch, NodeKind, Shape
 from scalestudy.model.status import PROFILED
-from scalestudy.model.values import Parameters, Scalar, Value, as_text, normal
-from scalestudy.store import read
-from scalestudy.store.records import System
-from scalestudy.store.tables import Row, Table
+from scalestudy.model.values import Parameters, Scalar, Value, as_text, as_texts, normal
 
-FIGURES: dict[Scaling, tuple[str, ...]] = {
-    "weak": ("speedup", "efficiency", "metric"),
-    "strong": ("speedup", "efficiency", "metric"),
-    "compare": ("speedup", "metric"),
-    "size": ("metric",),
-}
 LOAD_NAMES = ("concurrency", "rate")
 SETTING_NAMES = ("replicas", "threads", "thread_binding")
-_EXCLUDED = "excluded: "
-FIGURE_FORMATS = ("pdf", "svg", "png", "csv")
 
 
 class PlannedRun(Struct, frozen=True):
@@ -34,6 +27,7 @@ class PlannedRun(Struct, frozen=True):
     repetition: int
     skipped: str | None  # the reason
     is_excluded: bool = False  # then not even a stored result counts
+    shape: Shape | None = None  # none if it is skipped
 
     @property
     def is_profiled(self) -> bool:
@@ -86,24 +80,21 @@ class Target(Struct, frozen=True):
 
 def exclusion(exclude: Sequence[Mapping[str, Value]], point: Mapping[str, Value]) -> str | None:
     """The cause to show, if the user has excluded the point."""
-    texts = {name: normal(as_text(value)) for name, value in point.items()}
     for entry in exclude:
+        texts = {name: normal(as_text(point[name])) for name in entry.keys() & point.keys()}
         if all(texts.get(n) == normal(as_text(v)) for n, v in entry.items() if n != "reason"):
-            return f"{_EXCLUDED}{entry['reason']}"
+            return f"excluded: {entry['reason']}"
     return None
 
 
-def is_excluded(run: Row) -> bool:
-    return (run.cells.get("cause") or "").startswith(_EXCLUDED)
-
-
-class Outline(Struct, frozen=True, kw_only=True):
+class Outline(Struct, frozen=True, kw_only=True, dict=True):
     name: str
     scale: str
     scaling: Scaling
     series: list[str]
     parameters: list[str]
     metric: Metric
+    launch: Launch | None = None  # as the config states it
     table: str | None = None
     column: str | None = None
     profiles: str | None = None
@@ -122,6 +113,37 @@ class Outline(Struct, frozen=True, kw_only=True):
     runs: list[PlannedRun]
     outputs: list[str] = field(default_factory=list)  # in its folder
 
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.scaling]
+
+    def point(self, parameters: Mapping[str, Value]) -> Point:
+        texts = as_texts(parameters)
+        series = tuple(texts.get(name, "") for name in self.series)
+        return Point(texts, series, texts.get(self.scale, ""))
+
+    def point_at(self, series: Series, size: float | None = None) -> Point:
+        """With the swept parameters alone. Without a size, it stands for the whole series."""
+        scaled = {} if size is None else {self.scale: f"{size:.15g}"}
+        return self.point(dict(zip(self.series, series, strict=True)) | scaled)
+
+    def cost_at(self, point: Point) -> Cost:
+        """Of a point that was planned, or of any other that names its resources."""
+        counts = {name: int(text) for name, text in point.items() if text.isdecimal()}
+        if not self.is_run_here:
+            return Cost.of_names(counts, self.scale)
+        if shape := self._shapes.get(point):
+            return Cost.of_shape(shape)
+        if not set(SHAPE_NAMES) & set(self.parameters) <= counts.keys():
+            return Cost()  # derived, at a size that was not planned
+        shape = Shape.asked_for(counts, self.launch)
+        return Cost(shape.cores, shape.gpus, counts.get("nodes"))
+
+    @cached_property
+    def _shapes(self) -> dict[Point, Shape | None]:
+        planned: list[Target | PlannedRun] = [*self.targets, *self.runs]
+        return {self.point(own.parameters): own.shape for own in planned if own.shape}
+
     def has(self, output: str) -> bool:
         """Its folder may also hold what an earlier config made."""
         return output in self.outputs
@@ -135,7 +157,7 @@ class Outline(Struct, frozen=True, kw_only=True):
 
     def shown_value(self, name: str, text: str) -> str:
         """A label such as `1: small` is not meant for a size."""
-        is_size = name == self.scale and self.scaling != "compare"
+        is_size = name == self.scale and self.kind.is_numeric
         return self.plot.labels.get(f"{name}={text}", text if is_size else self.shown(text))
 
     def shown_name(self, name: str) -> str:
@@ -145,7 +167,7 @@ class Outline(Struct, frozen=True, kw_only=True):
     def metric_label(self) -> str:
         name = (
             "Median latency"
-            if self.serving and self.metric.kind == "time"
+            if self.serving and not self.metric.is_rate
             else self.metric.kind.capitalize()
         )
         return self.plot.y_label or f"{name} ({self.metric.unit})"
@@ -157,19 +179,6 @@ class Outline(Struct, frozen=True, kw_only=True):
     @property
     def folder(self) -> Path:
         return STUDIES / self.name
-
-    def read(self, table: Table) -> list[Row]:
-        return table.read(self.file(table.file), self.parameters)
-
-    def read_if_made(self, table: Table) -> list[Row]:
-        """Nothing of a table that the study does not have, or that is not made yet."""
-        try:
-            return self.read(table) if self.has(table.file) else []
-        except (FileNotFoundError, KeyError):
-            return []
-
-    def write(self, table: Table, rows: Iterable[Row]) -> None:
-        table.write(self.file(table.file), self.parameters, rows)
 
     def figure(self, name: str, file_format: str) -> Path:
         return self.folder / "figures" / f"{name}.{file_format}"
@@ -183,7 +192,7 @@ class Outline(Struct, frozen=True, kw_only=True):
         """The same runs, with precision on the x axis."""
         others = [name for name in (*self.series, self.scale) if name != "precision"]
         plot = replace(self.plot, x_label=None)
-        return replace(self, scale="precision", scaling="compare", series=others, plot=plot)
+        return replace(self, scale="precision", scaling=COMPARE.name, series=others, plot=plot)
 
     def file(self, name: str) -> Path:
         return self.folder / name
@@ -200,19 +209,5 @@ class Outline(Struct, frozen=True, kw_only=True):
         """Of as many of the swept parameters as it has."""
         return " ".join(f"{n}={as_text(point[n])}" for n in self.swept if point.get(n, "") != "")
 
-    def series_of(self, point: Mapping[str, str]) -> tuple[str, ...]:
-        return tuple(point[name] for name in self.series)
-
     def exclusion(self, point: Mapping[str, Value]) -> str | None:
         return exclusion(self.exclude, point)
-
-
-class Index(Struct, frozen=True):
-    """All studies, for the report and the pack."""
-
-    outlines: list[str]  # files
-    system: System
-    config: str  # YAML
-
-    def studies(self) -> list[Outline]:
-        return [read(Path(file), Outline) for file in self.outlines]

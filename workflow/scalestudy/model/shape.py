@@ -1,5 +1,6 @@
 """What a run asks for, and what nodes offer. These are stored: see store/records.py."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct, field
@@ -15,6 +16,18 @@ class Shape(Struct, frozen=True, kw_only=True):
     # Set when oversubscribed: how many cores a node's replicas have between them.
     shared_cores: int | None = None
     spare_cores: int = 0  # in a Slurm job beside a server's, for the load generator
+
+    @staticmethod
+    def asked_for(counts: Mapping[str, int], launch: Launch | None) -> "Shape":
+        """By a point's parameters, before it is placed on nodes."""
+        gpus = counts.get("gpus", 0)
+        one_a_gpu = gpus if launch != "once" else 0
+        replicas = counts.get("replicas") or one_a_gpu or counts.get("nodes", 1)
+        return Shape(replicas=replicas, threads=counts.get("threads", 1), gpus=gpus)
+
+    @property
+    def cores(self) -> int:
+        return self.cores_per_node * self.nodes
 
     @property
     def replicas_per_node(self) -> int:

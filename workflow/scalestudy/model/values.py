@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 
 Scalar = bool | int | float | str
 Value = Scalar | list[Scalar]
@@ -12,7 +13,7 @@ def as_text(value: Value) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def as_texts(point: Parameters) -> dict[str, str]:
+def as_texts(point: Mapping[str, Value]) -> dict[str, str]:
     return {name: as_text(value) for name, value in point.items()}
 
 
@@ -21,5 +22,5 @@ def normal(text: str) -> str:
     return f"{float(text):.15g}" if re.fullmatch(r"\d{1,15}(\.0*)?(e\+?\d)?", text) else text
 
 
-def label(point: Parameters) -> str:
+def label(point: Mapping[str, Value]) -> str:
     return " ".join(f"{name}={as_text(value)}" for name, value in point.items())

@@ -58,7 +58,7 @@ def run_ids(
     parameters = {name: value for name, value in point.items() if name in deciding}
     choices = {
         "workload": study.workload,
-        "global_batch": bool(study.workload) and study.scaling == "strong",
+        "global_batch": bool(study.workload) and study.kind.divides_work,
         "command": study.command and study.command.strip(),
         "parameters": parameters,
         "launch": None if study.launch == "each" else study.launch,

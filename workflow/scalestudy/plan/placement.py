@@ -78,13 +78,8 @@ def place(
     study: Study, point: Parameters, launch: Launch, request: Request, nodes: list[NodeKind]
 ) -> Shape:
     asked = {name: value for name, value in point.items() if isinstance(value, int)}
-    gpus = asked.get("gpus", 0)
-    one_a_gpu = gpus if study.launch != "once" else 0
-    shape = Shape(
-        replicas=asked.get("replicas") or one_a_gpu or asked.get("nodes", 1),
-        threads=asked.get("threads", 1),
-        gpus=gpus,
-    )
+    shape = Shape.asked_for(asked, study.launch)
+    gpus = shape.gpus
     if study.workload and not study.load and gpus not in (0, shape.replicas):
         raise DoesNotFitError(f"{study.workload} takes one GPU a replica, or none")
     if 0 < gpus < shape.replicas and not study.oversubscribe:

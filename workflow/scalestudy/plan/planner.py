@@ -41,6 +41,10 @@ from scalestudy.store.sources import digest_of_sources
 MAX_RUNS = 100_000
 
 
+class MissingSourcesError(InputError):
+    pass
+
+
 class Job(Struct, frozen=True):
     spec: Spec
     environment: Environment | None
@@ -89,9 +93,9 @@ def _with_overlays(name: str, config: Config, studies: dict[str, Outline]) -> Ou
         where, known = f"studies.{name}.plot.overlay", studies.keys() - {name}
         if other not in known:
             raise InputError(f'{where}: "{other}" is no other study; {suggest(other, known)}')
-        scalings = {own.scaling, studies[other].scaling}
-        if len(scalings) > 1 and scalings != {"weak", "strong"}:
-            raise InputError(f"{where}: {' and '.join(sorted(scalings))} scaling share no figure")
+        if not own.kind.shares_figures_with(studies[other].kind):
+            scalings = sorted({own.scaling, studies[other].scaling})
+            raise InputError(f"{where}: {' and '.join(scalings)} scaling share no figure")
         overlays.append(replace(studies[other], runs=[], targets=[]))
     return replace(own, overlays=overlays)
 
@@ -124,6 +128,7 @@ def _study_plan(name: str, study: Study) -> Outline:
         series=series_names(study),
         parameters=parameter_names(study),
         metric=_metric(study),
+        launch=study.launch,
         table=study.table,
         column=study.metric.column if study.metric else None,
         profiles=study.profiles,
@@ -174,7 +179,7 @@ class _Planner:
             return self.sources.get(name)
         except InputError as error:
             key = "sources" if self.study.sources else "load.body_file"
-            raise InputError(f"{self.where}.{key}: {error}") from None
+            raise MissingSourcesError(f"{self.where}.{key}: {error}") from None
 
     def runs(self) -> list[tuple[PlannedRun, Job | None]]:
         points = sweep.points(self.where, self.study)
@@ -225,7 +230,9 @@ class _Planner:
                 spec = self._spec(
                     own, replace(common, run_id=run_id, repetition=repetition), program
                 )
-                run = PlannedRun(run_id, point, repetition, skipped, bool(excluded))
+                run = PlannedRun(
+                    run_id, point, repetition, skipped, bool(excluded), None if skipped else shape
+                )
                 runs.append((run, None if skipped else Job(spec, environment)))
         return runs
 

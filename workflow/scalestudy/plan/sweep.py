@@ -34,7 +34,7 @@ def run_count(study: Study) -> int:
 def points(where: str, study: Study) -> list[Parameters]:
     """Series by series, each from its baseline on."""
     scaled = study.parameters[study.scale]
-    in_order = scaled if study.scaling == "compare" else sorted(scaled)
+    in_order = sorted(scaled) if study.kind.is_numeric else scaled
     return [completed(where, study, chosen) for chosen in combinations(study, in_order)]
 
 

@@ -50,14 +50,14 @@ class Training(BuiltIn[TrainingParameters]):
             return "TensorFlow has no gloo; its own all-reduce is ring"
         if self.launch == "once" and shape.nodes > 1:
             return "TensorFlow's parameter_server runs on one node"
-        if self._study.scaling == "strong" and options.batch_size < shape.replicas:
+        if self._study.kind.divides_work and options.batch_size < shape.replicas:
             return f"a batch of {options.batch_size} is too small for {shape.replicas} replicas"
         return None
 
     def command(self, python: str, shape: Shape, profile_dir: str | None) -> str:
         options = self._options.model_dump() | {
             "replicas": shape.replicas,
-            "batch_of": "job" if self._study.scaling == "strong" else "replica",
+            "batch_of": "job" if self._study.kind.divides_work else "replica",
             "device": "gpu" if shape.gpus else "cpu",
         }
         if profile_dir:

@@ -41,7 +41,7 @@ def read_table(study: Outline) -> ImportedTable:
         return as_numbers(path, name, columns[name], reading.name)
 
     texts = {name: as_labels(path, name, columns[name]) for name in study.parameters}
-    if study.scaling != "compare":
+    if study.kind.is_numeric:
         texts[study.scale] = [f"{number:.15g}" for number in numbers(study.scale)]
     measurements = [
         Measurement(lines[index][0], {name: texts[name][index] for name in texts}, value)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
+from scalestudy.model.scaling import FigureName
 from scalestudy.render.labels import number
 
 _MOST_TICKS = 9
@@ -83,7 +84,7 @@ def name_points(axes: Axes, names: list[str]) -> None:
     axes.grid(visible=False, axis="x")
 
 
-def scale_both(axes: Axes, xs: list[float], name: str) -> None:
+def scale_both(axes: Axes, xs: list[float], name: FigureName) -> None:
     is_narrow = axes.dataLim.ymax < 3 * axes.dataLim.ymin
     if not scale_x(axes, xs) or name == "efficiency" or (name == "metric" and is_narrow):
         from_zero(axes)

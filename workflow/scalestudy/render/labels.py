@@ -2,35 +2,45 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from scalestudy.model.outline import Outline
+from scalestudy.model.rows import Point, Row, Series
 from scalestudy.model.values import as_text, normal
-from scalestudy.store.tables import Row
 
-Series = dict[tuple[str, ...], list[Row]]
+R = TypeVar("R", bound=Row)
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.4g}"
 
 
-def by_series(study: Outline, rows: Iterable[Row]) -> Series:
-    series: Series = defaultdict(list)
+def rough(value: float) -> str:
+    """Three digits, which is more than a forecast knows."""
+    return number(float(f"{value:.3g}"))
+
+
+def by_series(study: Outline, rows: Iterable[R]) -> dict[Series, list[R]]:
+    series = defaultdict(list)
     for row in rows:
-        series[study.series_of(row.parameters)].append(row)
+        series[row.point.series].append(row)
     places = {normal(as_text(value)): place for place, value in enumerate(study.plot.order)}
 
-    def place(key: tuple[str, ...]) -> list[int]:
-        return sorted(places.get(normal(text), len(places)) for text in key)
+    def place(values: Iterable[str]) -> list[int]:
+        return sorted(places.get(normal(text), len(places)) for text in values)
 
-    if study.scaling == "compare":
-        for own in series.values():
-            own.sort(key=lambda row: place((row.parameters[study.scale],)))
+    if not study.kind.is_numeric:
+        for members in series.values():
+            members.sort(key=lambda row: place([row.point.scaled]))
     return {key: series[key] for key in sorted(series, key=place)}
 
 
-def series_label(study: Outline, key: tuple[str, ...]) -> str:
-    return point_label(study, dict(zip(study.series, key, strict=True)))
+def in_order(study: Outline, rows: Iterable[R]) -> list[R]:
+    return [row for members in by_series(study, rows).values() for row in members]
+
+
+def series_label(study: Outline, key: Series) -> str:
+    return point_label(study, study.point_at(key))
 
 
 def point_label(study: Outline, point: Mapping[str, str]) -> str:
@@ -43,5 +53,5 @@ def point_label(study: Outline, point: Mapping[str, str]) -> str:
     return ", ".join(label(name, value) for name, value in point.items())
 
 
-def swept(study: Outline, row: Row) -> str:
-    return point_label(study, {name: row.parameters[name] for name in study.swept})
+def swept(study: Outline, point: Point) -> str:
+    return point_label(study, {name: point[name] for name in study.swept})

@@ -1,1 +1,17 @@
-"""What is made from a study's measurements, a folder for each topic."""
+"""Each topic owns its rows, computation, figures and section of the page. Adding one:
+docs/development.md.
+"""
+
+# In the order of the page.
+TOPICS = [
+    "answer",
+    "scaling",
+    "serving",
+    "precision",
+    "findings",
+    "forecast",
+    "regions",
+    "usage",
+    "runs",
+    "paper",
+]

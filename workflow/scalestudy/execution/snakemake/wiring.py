@@ -1,20 +1,22 @@
 """What the rules need to know: files, wildcards, order and resources."""
 
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
 from scalestudy import store
-from scalestudy.execution import stages
+from scalestudy.execution import derivations, freshness, pack, steps, workfiles
 from scalestudy.execution.build_environment import is_built
 from scalestudy.execution.planning import Prepared
 from scalestudy.execution.slurm import plugin
-from scalestudy.execution.snakemake import workfiles
-from scalestudy.model.outline import Index, Outline
+from scalestudy.execution.snakemake import markers
+from scalestudy.execution.snakemake.terminal import fail
+from scalestudy.model.outline import Outline
 from scalestudy.plan import identity
 from scalestudy.plan.environments import Environment
 from scalestudy.plan.planner import Job
@@ -42,30 +44,28 @@ class Wiring:
     def priority(self, wildcards: Any) -> int:
         return 0
 
-    @property
-    def targets(self) -> list[str]:
-        return [str(path) for study in self.studies.values() for path in stages.outputs_of(study)]
-
-    def study_pattern(self, applies: Callable[[Outline], object] = bool) -> str:
-        return _any_of(name for name, study in self.studies.items() if applies(study))
+    def study_pattern(self, rule: str | None = None) -> str:
+        """Of the studies that have the step, or of all."""
+        step = steps.STEPS[rule] if rule else None
+        return _any_of(n for n, study in self.studies.items() if not step or step.applies(study))
 
     @property
     def open_study_pattern(self) -> str:
         return _any_of(self.open_runs)
 
-    def outline(self, wildcards: Any) -> str:
-        return self.outlines[wildcards.study]
+    def targets(self, _wildcards: Any) -> list[str]:
+        return list(map(str, steps.outputs_of(self.studies.values())))
 
-    def further_inputs(self, stage: stages.Stage) -> Callable[[Any], list[str]]:
-        def inputs(wildcards: Any) -> list[str]:
-            study = self.studies[wildcards.study]
-            others = study.overlays if stage.reads_overlays else []
-            files = [other.file(name) for other in others for name in stage.inputs]
-            return list(
-                map(str, files + [study.file(n) for n in stage.inputs_if_made if study.has(n)])
-            )
+    def inputs(self, rule: str, wildcards: Any) -> list[str]:
+        step, study = steps.STEPS[rule], self.studies[wildcards.study]
+        files = [str(owner.file(file)) for owner, file in steps.inputs_of(step, study)]
+        marker = str(workfiles.DUE / derivations.name_of(step, study))
+        return [*(files or [workfiles.CLOSED_RUNS.format(study=study.name)]), marker]
 
-        return inputs
+    def command(self, rule: str, wildcards: Any) -> str:
+        """Of a rule about one study, or about all."""
+        file = self.outlines[wildcards.study] if wildcards else self.index
+        return shlex.join([self.python, "-P", "-m", "scalestudy.execution", rule, file])
 
     def run_markers(self, wildcards: Any) -> list[str]:
         return [workfiles.RUN_MARKER.format(run=i) for i in self.open_runs[wildcards.study]]
@@ -85,6 +85,23 @@ class Wiring:
         return {name: getter(name) for name in names}
 
 
+class RefusingWiring(Wiring):
+    """As it is when there is no plan. The user's own rules work, and ours say why they cannot."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__()
+        self._reason = reason
+
+    def study_pattern(self, rule: str | None = None) -> str:
+        return "[^/]+"
+
+    def targets(self, _wildcards: Any) -> NoReturn:
+        fail(self._reason)
+
+    def inputs(self, rule: str, wildcards: Any) -> NoReturn:
+        fail(self._reason)
+
+
 class PlannedWiring(Wiring):
     """As it is in the process that the user started."""
 
@@ -102,17 +119,17 @@ class PlannedWiring(Wiring):
         }
         for name, study in self.studies.items():
             self.outlines[name] = str(workfiles.freeze(study))
-            workfiles.update_inventory(study)
             run_ids = [run.run_id for run in study.runs if run.run_id in self._priorities]
             if run_ids or (
                 survey.site.can_measure and any(map(survey.is_under_way, survey.states[name]))
             ):
                 self.open_runs[name] = run_ids
-                workfiles.announce_open_runs(study, run_ids)
+            markers.announce_runs(name, self.open_runs.get(name))
         system = replace(survey.site.system, sources=survey.plan.sources)
-        index = workfiles.freeze(Index(list(self.outlines.values()), system, prepared.config))
-        workfiles.announce_index(index)
-        self.index = str(index)
+        index = workfiles.Index(list(self.outlines.values()), system, prepared.config)
+        self.index = str(workfiles.freeze(index))
+        made = [*derivations.of_all(list(self.studies.values())), pack.derivation(index)]
+        markers.announce(made, freshness.outdated(made))
         for environment in {self._jobs[run_id].environment for run_id in to_measure}:
             if environment and not is_built(Path(environment.folder)):
                 self.environments[environment.name] = environment

@@ -26,7 +26,7 @@ def find(study: Outline) -> Matches:
     for part in _SPECIAL.split(str(Path(study.profiles).expanduser())):
         name = part[1:-1] if _SPECIAL.fullmatch(part) and part.startswith("{") else None
         if name:
-            is_number = name == study.scale and study.scaling != "compare"
+            is_number = name == study.scale and study.kind.is_numeric
             value = r"\d+(?:\.\d+)?(?:e\+?\d+)?" if is_number else "[^/]+?"
             expression += f"(?P={name})" if name in named else f"(?P<{name}>{value})"
             named.add(name)

@@ -2,25 +2,21 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from scalestudy import store
 from scalestudy.model.outline import Outline
-from scalestudy.store import tables
+from scalestudy.model.rows import Point, Row, Series
 from scalestudy.store.records import Record, Spec
-from scalestudy.store.tables import Row
+from scalestudy.topics.regions.rows import BREAKDOWN, REGIONS, BreakdownRow, RegionRow
+from scalestudy.topics.runs.rows import RUNS, RunRow
+from scalestudy.topics.scaling.rows import SCALING, ScalingRow
+from scalestudy.topics.usage.rows import REQUESTS, USAGE, RequestRow, UsageRow
 
-_REPORTED = ("intra_op_threads", "inter_op_threads", "skipped_steps", "matmul_dtype")
-_TABLES = {
-    "scaling": tables.SCALING_TABLE,
-    "runs": tables.runs_table(f"reported.{name}" for name in _REPORTED),
-    "usage": tables.USAGE_TABLE,
-    "requests": tables.REQUESTS_TABLE,
-    "breakdown": tables.BREAKDOWN_TABLE,
-    "regions": tables.REGIONS_TABLE,
-}
+R = TypeVar("R", bound=Row)
 
 
 @dataclass(frozen=True)
@@ -30,49 +26,74 @@ class Finding:
     advice: str
 
 
-@dataclass
-class Point:
+def typical(by_run: Iterable[float | None]) -> float | None:
+    """The median of the known, so that one odd run makes no finding."""
+    known = [number for number in by_run if number is not None]
+    return float(statistics.median(known)) if known else None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Of one point, from the runs that count."""
+
     study: Outline
-    parameters: dict[str, str]
-    series: list["Point"]  # itself among them, from the baseline on
-    rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
-
-    def texts(self, table: str, column: str) -> list[str]:
-        return [row.cells[column] for row in self.rows[table] if row.cells[column] is not None]
-
-    def typical(self, table: str, column: str) -> float | None:
-        """The median of its runs, so that one odd run makes no finding."""
-        try:
-            return statistics.median(map(float, self.texts(table, column)))
-        except ValueError:  # none, or a program's own text
-            return None
-
-    @cached_property
-    def spec(self) -> Spec | None:
-        return store.read(self._folders[0].spec, Spec) if self._folders else None
-
-    @cached_property
-    def records(self) -> list[Record]:
-        return [store.read(folder.record, Record) for folder in self._folders]
+    series: list["Evidence"]  # itself among them, from the baseline on
+    scaling: ScalingRow
+    runs: list[RunRow]
+    usage: list[UsageRow]
+    regions: list[RegionRow]
+    request: RequestRow | None
+    breakdown: BreakdownRow | None
 
     @property
-    def _folders(self) -> list[store.RunFolder]:
-        return [store.RunFolder(run_id) for run_id in self.texts("usage", "run_id")]
+    def point(self) -> Point:
+        return self.scaling.point
 
     @property
     def is_last(self) -> bool:
         return self is self.series[-1]
 
+    @cached_property
+    def spec(self) -> Spec | None:
+        return store.read(store.RunFolder(self.usage[0].run_id).spec, Spec) if self.usage else None
 
-def read_points(study: Outline) -> Iterator[Point]:
-    points: dict[tuple[str, ...], Point] = {}
-    series: dict[tuple[str, ...], list[Point]] = defaultdict(list)
-    for name, table in _TABLES.items():
-        for row in study.read(table) if study.has(table.file) else []:
-            key = (*study.series_of(row.parameters), row.parameters[study.scale])
-            if name == "scaling":
-                points[key] = Point(study, dict(row.parameters), series[key[:-1]])
-                series[key[:-1]].append(points[key])
-            if key in points and row.cells.get("status", "ok") == "ok":
-                points[key].rows[name].append(row)
-    yield from points.values()
+    @cached_property
+    def records(self) -> list[Record]:
+        return [store.read(store.RunFolder(run.run_id).record, Record) for run in self.usage]
+
+    @cached_property
+    def cpu_efficiency(self) -> float | None:
+        return typical(run.cpu_efficiency for run in self.usage)
+
+    @cached_property
+    def runnable_threads(self) -> float | None:
+        return typical(run.runnable_threads for run in self.usage)
+
+    @cached_property
+    def cores(self) -> float | None:
+        return typical(run.cores for run in self.usage)
+
+    def reported(self, name: str) -> float | None:
+        return typical(run.reported_number(name) for run in self.runs)
+
+
+def read_evidence(study: Outline) -> Iterator[Evidence]:
+    runs = _by_point(run for run in RUNS.read(study) if run.status == "ok")
+    usage = _by_point(run for run in USAGE.read(study) if run.status == "ok")
+    regions, requests = _by_point(REGIONS.read(study)), _by_point(REQUESTS.read(study))
+    breakdowns = _by_point(BREAKDOWN.read(study))
+    series: dict[Series, list[Evidence]] = defaultdict(list)
+    for row in SCALING.read(study):
+        key, members = (row.point.series, row.point.scaled), series[row.point.series]
+        request, breakdown = next(iter(requests[key]), None), next(iter(breakdowns[key]), None)
+        members.append(
+            Evidence(study, members, row, runs[key], usage[key], regions[key], request, breakdown)
+        )
+    return (evidence for members in series.values() for evidence in members)
+
+
+def _by_point(rows: Iterable[R]) -> dict[tuple[Series, str], list[R]]:
+    points = defaultdict(list)
+    for row in rows:
+        points[row.point.series, row.point.scaled].append(row)
+    return points

@@ -6,7 +6,7 @@ from collections import defaultdict
 from scalestudy.model.quantities import show_bytes
 from scalestudy.store import reports
 from scalestudy.store.records import OVERLOADED, Record
-from scalestudy.topics.findings.evidence import Finding, Point
+from scalestudy.topics.findings.evidence import Evidence, Finding, typical
 from scalestudy.topics.usage.sampled import working_affinities
 
 _LEAST_WINDOW_S = 1  # below that, start-up decides
@@ -27,12 +27,12 @@ def _reachable_cores(record: Record) -> int | None:
     return min(map(len, by_node.values()), default=None)
 
 
-def cpu_binding(point: Point) -> Finding | None:
-    if point.spec is None:
+def cpu_binding(at: Evidence) -> Finding | None:
+    if at.spec is None:
         return None
-    shape, found = point.spec.shape, list(filter(None, map(_reachable_cores, point.records)))
+    shape, found = at.spec.shape, list(filter(None, map(_reachable_cores, at.records)))
     if found and (reachable := statistics.median_high(found)) < shape.cores_per_node:
-        lists = next(iter(point.texts("usage", "affinity")), "?")[:80]
+        lists = next((run.affinity for run in at.usage if run.affinity), "?")[:80]
         return Finding(
             1 - reachable / shape.cores_per_node,
             f"its threads were confined to {reachable} of the {shape.cores_per_node} cores that it "
@@ -40,24 +40,24 @@ def cpu_binding(point: Point) -> Finding | None:
             "Unset OMP_PROC_BIND, OMP_PLACES and KMP_AFFINITY, or give each process CPUs of its "
             "own, as launch: each does",
         )
-    return _small_pool(point)
+    return _small_pool(at)
 
 
-def _small_pool(point: Point) -> Finding | None:
-    assert point.spec
-    told = (rank.omp_num_threads for record in point.records for rank in record.ranks)
-    shape, variable = point.spec.shape, next(told, None) or ""
-    is_idle = (point.typical("usage", "cpu_efficiency") or 1) < 0.75
+def _small_pool(at: Evidence) -> Finding | None:
+    assert at.spec
+    told = (rank.omp_num_threads for record in at.records for rank in record.ranks)
+    shape, variable = at.spec.shape, next(told, None) or ""
+    is_idle = (at.cpu_efficiency or 1) < 0.75
     pools = {
-        "the intra-op pool": (point.typical("runs", "reported.intra_op_threads"), shape.threads),
+        "the intra-op pool": (at.reported("intra_op_threads"), shape.threads),
         "OMP_NUM_THREADS": (
             int(variable) if variable.isdecimal() and is_idle else None,
             shape.threads,
         ),
     }
-    if point.spec.launch == "once":  # one pool then starts every replica's operators
+    if at.spec.launch == "once":  # one pool then starts every replica's operators
         pools["the inter-op pool"] = (
-            point.typical("runs", "reported.inter_op_threads"),
+            at.reported("inter_op_threads"),
             shape.replicas,
         )
     for name, (size, wanted) in pools.items():
@@ -67,60 +67,58 @@ def _small_pool(point: Point) -> Finding | None:
     return None
 
 
-def waits_for_cores(point: Point) -> float:
+def waits_for_cores(at: Evidence) -> float:
     """The share of their time that runnable threads had no core."""
-    cores, runnable = (point.typical("usage", name) for name in ("cores", "runnable_threads"))
+    cores, runnable = at.cores, at.runnable_threads
     return max(1 - cores / runnable, 0) if cores and runnable else 0
 
 
-def oversubscribed(point: Point) -> Finding | None:
-    if point.spec is None:
+def oversubscribed(at: Evidence) -> Finding | None:
+    if at.spec is None:
         return None
-    shape, runnable = point.spec.shape, point.typical("usage", "runnable_threads")
-    cores, advice = shape.cores_per_node * shape.nodes, "Keep replicas × threads within the cores"
+    shape, runnable = at.spec.shape, at.runnable_threads
+    cores, advice = shape.cores, "Keep replicas × threads within the cores"
     seen = f"; {runnable:.1f} were runnable on average" if runnable is not None else ""
     if shape.shared_cores:
         evidence = f"{shape.replicas * shape.threads} threads shared {cores} cores{seen}"
-        return Finding(waits_for_cores(point), evidence, advice)
+        return Finding(waits_for_cores(at), evidence, advice)
     if 0 < shape.gpus < shape.replicas:
         evidence = f"{shape.replicas} replicas shared {shape.gpus} GPUs"
         return Finding(1 - shape.gpus / shape.replicas, evidence, "Give each replica a GPU")
     # Communication libraries keep a thread or two runnable beside the working one.
-    if runnable and runnable > 2 * cores + 1 and _is_long_enough(point):
+    if runnable and runnable > 2 * cores + 1 and _is_long_enough(at):
         return Finding(
-            waits_for_cores(point),
+            waits_for_cores(at),
             f"{runnable:.1f} threads wanted to run on its {cores} core{'s' * (cores > 1)}",
             "Size the program's pools by {threads}: os.cpu_count() counts the whole node",
         )
     return None
 
 
-def _is_long_enough(point: Point) -> bool:
-    seconds = point.typical("usage", "timed_s") or point.typical("usage", "wall_time_s")
+def _is_long_enough(at: Evidence) -> bool:
+    seconds = typical(run.timed_s for run in at.usage) or typical(
+        run.wall_time_s for run in at.usage
+    )
     return (seconds or 0) >= _LEAST_WINDOW_S
 
 
-def idle_resources(point: Point) -> Finding | None:
+def idle_resources(at: Evidence) -> Finding | None:
     # A server under light load is meant to idle.
-    if point.spec is None or point.spec.load or not _is_long_enough(point):
+    if at.spec is None or at.spec.load or not _is_long_enough(at):
         return None
-    shape, idlest = point.spec.shape, point.typical("usage", "least_gpu_utilization")
+    shape, idlest = at.spec.shape, typical(run.least_gpu_utilization for run in at.usage)
     if idlest is not None and idlest < _IDLE_GPU:
-        mean = point.typical("usage", "gpu_utilization") or 0
+        mean = typical(run.gpu_utilization for run in at.usage) or 0
         return Finding(
             1 - mean,
             f"its GPUs were busy {mean:.0%} of the time, and the idlest {idlest:.0%}",
             "Give them larger batches or chunks, feed them faster, or ask for fewer",
         )
-    used, busy = (point.typical("usage", name) for name in ("cpu_efficiency", "busy_cores"))
-    own = point.spec.cores_per_rank
-    if used is None or busy is None or shape.shared_cores or cpu_binding(point):
+    used, busy = at.cpu_efficiency, typical(run.busy_cores for run in at.usage)
+    own = at.spec.cores_per_rank
+    if used is None or busy is None or shape.shared_cores or cpu_binding(at):
         return None
-    if (
-        used < _IDLE_CORES
-        and own > 1
-        and max(busy, point.typical("usage", "runnable_threads") or 0) < own - 0.7
-    ):
+    if used < _IDLE_CORES and own > 1 and max(busy, at.runnable_threads or 0) < own - 0.7:
         return Finding(
             1 - used,
             f"a process had {own} cores and never kept more than {busy:.1f} busy; CPU efficiency "
@@ -130,10 +128,10 @@ def idle_resources(point: Point) -> Finding | None:
     return None
 
 
-def overloaded(point: Point) -> Finding | None:
-    runs = [record.served for record in point.records if record.served]
+def overloaded(at: Evidence) -> Finding | None:
+    runs = [record.served for record in at.records if record.served]
     asked, failed = sum(run.requests for run in runs), sum(sum(run.faults.values()) for run in runs)
-    if any(OVERLOADED in record.notes for record in point.records):
+    if any(OVERLOADED in record.notes for record in at.records):
         share = sum(run.requests_per_s * run.seconds for run in runs) / asked
         evidence = f"the server answered only {share:.0%} of the offered rate, so its queue grew"
         return Finding(max(1 - share, 0), evidence, "Give it more replicas, or a lower rate")
@@ -143,22 +141,20 @@ def overloaded(point: Point) -> Finding | None:
     return None
 
 
-def memory_overrequest(point: Point) -> Finding | None:
+def memory_overrequest(at: Evidence) -> Finding | None:
     """Of the neediest point that shares the request, which is the one that it was chosen for."""
-    asked, needed = _memory_asked(point), point.typical("requests", "mem_mib")
-    if not (asked and needed) or asked < max(2 * needed, needed + _LEAST_WASTE_MIB):
+    asked, needed = _memory_asked(at), at.request.mem_mib if at.request else None
+    if not (at.request and asked and needed) or asked < max(2 * needed, needed + _LEAST_WASTE_MIB):
         return None
-    sharing = [other for other in point.series if _memory_asked(other) == asked]
-    if any((other.typical("requests", "mem_mib") or asked) > needed for other in sharing):
+    sharing = [other.request for other in at.series if _memory_asked(other) == asked]
+    if any(not (request and request.mem_mib) or request.mem_mib > needed for request in sharing):
         return None
-    peak = show_bytes(point.typical("requests", "peak_node_memory_bytes") or 0)
+    peak = show_bytes(at.request.peak_node_memory_bytes or 0)
     evidence = f"it asked for {show_bytes(asked * 2**20)} a node and used {peak}"
     return Finding(
-        1 - needed / asked, evidence, f"Ask for mem: {needed:.0f}M, and wait less in the queue"
+        1 - needed / asked, evidence, f"Ask for mem: {needed}M, and wait less in the queue"
     )
 
 
-def _memory_asked(point: Point) -> int | None:
-    return (
-        None if point.spec is None or point.spec.request.exclusive else point.spec.request.mem_mib
-    )
+def _memory_asked(at: Evidence) -> int | None:
+    return None if at.spec is None or at.spec.request.exclusive else at.spec.request.mem_mib

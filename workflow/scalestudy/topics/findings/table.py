@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from scalestudy.model.outline import Outline
-from scalestudy.store.tables import FINDINGS_TABLE, Row
+from scalestudy.model.rows import Point, Series
 from scalestudy.topics.findings import resources, time_spent, trust
-from scalestudy.topics.findings.evidence import Finding, read_points
+from scalestudy.topics.findings.evidence import Finding, read_evidence
+from scalestudy.topics.findings.rows import FINDINGS, FindingRow
 
 _KINDS = (
     resources.cpu_binding,
@@ -29,36 +31,30 @@ _UNKNOWN_COST = 0.2
 
 
 def write(study: Outline) -> None:
-    def place(row: Row) -> float:
-        cost = _UNKNOWN_COST if row.cells["cost"] is None else row.cells["cost"]
-        return -float(cost) * _WEIGHTS.get(row.cells["kind"], 1)
-
-    ranked = enumerate(sorted(_rows(study), key=place), 1)
-    rows = [Row(row.parameters, {**row.cells, "rank": rank}) for rank, row in ranked]
-    study.write(FINDINGS_TABLE, rows)
+    ranked = enumerate(sorted(_rows(study), key=_importance, reverse=True), 1)
+    FINDINGS.write(study, (replace(row, rank=rank) for rank, row in ranked))
 
 
-def _rows(study: Outline) -> Iterator[Row]:
-    found: dict[tuple[str, ...], list[tuple[dict[str, str], Finding]]] = defaultdict(list)
-    for point in read_points(study):
+def _importance(row: FindingRow) -> float:
+    return (_UNKNOWN_COST if row.cost is None else row.cost) * _WEIGHTS.get(row.kind, 1)
+
+
+def _rows(study: Outline) -> Iterator[FindingRow]:
+    found: dict[tuple[str, Series], list[tuple[Point, Finding]]] = defaultdict(list)
+    for at in read_evidence(study):
         for kind in _KINDS:
-            if finding := kind(point):
-                key = kind.__name__, *study.series_of(point.parameters)
-                found[key].append((point.parameters, finding))
-    for (name, *_), own in found.items():
-        parameters, finding = max(reversed(own), key=lambda pair: pair[1].cost or 0)
-        yield _row(study, name, parameters, finding, len(own))
-    if study.has_profiles and study.scaling != "compare":
-        for parameters, finding in time_spent.scalability_bug(study):
-            yield _row(study, "scalability_bug", parameters, finding, 1)
+            if finding := kind(at):
+                found[kind.__name__, at.point.series].append((at.point, finding))
+    for (name, _), points in found.items():
+        point, finding = max(reversed(points), key=lambda pair: pair[1].cost or 0)
+        yield _row(study, name, point, finding, len(points))
+    for point, finding in time_spent.scalability_bug(study):
+        yield _row(study, "scalability_bug", point, finding, 1)
 
 
-def _row(
-    study: Outline, kind: str, parameters: dict[str, str], finding: Finding, points: int
-) -> Row:
-    where = study.label(parameters)
-    where += f" (the worst of {points} points)" * (points > 1)
+def _row(study: Outline, kind: str, point: Point, finding: Finding, points: int) -> FindingRow:
+    where = study.label(point)
+    if points > 1:
+        where += f" (the worst of {points} points)"
     message = f"At {where}, {finding.evidence}. {finding.advice}."
-    return Row(
-        parameters, {"kind": kind, "message": message, "cost": finding.cost, "points": points}
-    )
+    return FindingRow(point=point, kind=kind, message=message, cost=finding.cost, points=points)

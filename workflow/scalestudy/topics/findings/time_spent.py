@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from scalestudy.model import formulas, paths
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import show_seconds
+from scalestudy.model.rows import Point
 from scalestudy.store.records import Record
-from scalestudy.store.tables import MODELS_TABLE
 from scalestudy.topics.findings import resources, trust
-from scalestudy.topics.findings.evidence import Finding, Point
+from scalestudy.topics.findings.evidence import Evidence, Finding
+from scalestudy.topics.regions.rows import MODELS
 
 _BALANCED, _BALANCED_UNPROFILED = 0.85, 0.8
 _COMMUNICATES_WELL = 0.8
@@ -20,13 +21,13 @@ _TOO_NOISY = 0.25  # to name a cause
 _WAITS_FOR_INPUT = re.compile(r"enumerate\(DataLoader\)|dataloader\.py.*__next__|^IteratorGetNext")
 
 
-def imbalance(point: Point) -> Finding | None:
+def imbalance(at: Evidence) -> Finding | None:
     advice = "Divide the work more evenly; for sequences, batch by tokens or sort by length"
-    if (balance := point.typical("breakdown", "load_balance")) is not None:
+    if at.breakdown and (balance := at.breakdown.load_balance) is not None:
         evidence = f"the average rank computed for {balance:.0%} as long as the busiest"
         return Finding(1 - balance, evidence, advice) if balance < _BALANCED else None
-    if point.records and not resources.waits_for_cores(point) > 0.25:
-        balance, measure = sorted(map(_balance, point.records))[len(point.records) // 2]
+    if at.records and not resources.waits_for_cores(at) > 0.25:
+        balance, measure = sorted(map(_balance, at.records))[len(at.records) // 2]
         if balance < _BALANCED_UNPROFILED:
             evidence = f"the average rank's {measure} was {balance:.0%} of the largest"
             return Finding(1 - balance, evidence, advice)
@@ -44,8 +45,8 @@ def _balance(record: Record) -> tuple[float, str]:
     return min(shares, default=(1, ""))
 
 
-def communication(point: Point) -> Finding | None:
-    efficiency = point.typical("breakdown", "communication_efficiency")
+def communication(at: Evidence) -> Finding | None:
+    efficiency = at.breakdown.communication_efficiency if at.breakdown else None
     if efficiency is None or efficiency >= _COMMUNICATES_WELL:
         return None
     return Finding(
@@ -55,14 +56,13 @@ def communication(point: Point) -> Finding | None:
     )
 
 
-def input_bound(point: Point) -> Finding | None:
+def input_bound(at: Evidence) -> Finding | None:
     def is_outermost(path: str) -> bool:
         *above, own = (bool(_WAITS_FOR_INPUT.search(name)) for name in paths.split(path))
         return own and not any(above)
 
-    waits = [row.cells for row in point.rows["regions"] if is_outermost(row.cells["path"])]
-    waited = sum(float(cells["mean_inclusive_s"]) for cells in waits)
-    whole = point.typical("breakdown", "run_time_s")
+    waited = sum(region.mean_inclusive_s for region in at.regions if is_outermost(region.path))
+    whole = at.breakdown.run_time_s if at.breakdown else None
     if not whole or waited < _INPUT_SHARE * whole:
         return None
     share = min(waited / whole, 1)
@@ -74,21 +74,19 @@ def input_bound(point: Point) -> Finding | None:
     )
 
 
-def _unexplained(point: Point) -> list[float]:
+def _unexplained(at: Evidence) -> list[float]:
     """The Karp-Flatt metric of a series that ends inefficient, if nothing else says why."""
-    fractions = [
-        own for p in point.series if (own := p.typical("scaling", "karp_flatt")) is not None
-    ]
-    efficiency, at_best = (
-        point.typical("scaling", name) for name in ("efficiency", "efficiency_high")
-    )
-    if not (point.is_last and efficiency) or efficiency >= _SCALES_WELL or (at_best or 0) >= 1:
+    fractions = [p.scaling.karp_flatt for p in at.series if p.scaling.karp_flatt is not None]
+    efficiency = at.scaling.efficiency
+    if not (at.is_last and efficiency):
+        return []
+    if efficiency.value >= _SCALES_WELL or (efficiency.high or 0) >= 1:
         return []
     others = (resources.cpu_binding, resources.overloaded, imbalance, communication, input_bound)
-    is_explained = resources.waits_for_cores(point) > 0.25 or any(kind(point) for kind in others)
-    doubts = filter(None, map(trust.noisy, (point.series[0], point)))
+    is_explained = resources.waits_for_cores(at) > 0.25 or any(kind(at) for kind in others)
+    doubts = filter(None, map(trust.noisy, (at.series[0], at)))
     is_noise = any((doubt.cost or 0) > _TOO_NOISY for doubt in doubts)
-    return [] if is_explained or is_noise or point.texts("scaling", "suspect") else fractions
+    return [] if is_explained or is_noise or at.scaling.suspect else fractions
 
 
 def _is_serial(fractions: list[float]) -> bool:
@@ -102,25 +100,22 @@ def _listed(fractions: list[float]) -> str:
 
 
 def _where_to_look(study: Outline) -> str:
-    return (
-        "regions.csv"
-        if study.has_profiles
-        else "a profiler"
-        if study.serving or study.table
-        else "profile: true"
-    )
+    if study.has_profiles:
+        return "regions.csv"
+    return "a profiler" if study.serving or study.table else "profile: true"
 
 
-def serial_fraction(point: Point) -> Finding | None:
-    if not (fractions := _unexplained(point)) or not _is_serial(fractions):
+def serial_fraction(at: Evidence) -> Finding | None:
+    if not (fractions := _unexplained(at)) or not _is_serial(fractions):
         return None
-    efficiency, last = point.typical("scaling", "efficiency") or 0, min(fractions[-1], 1)
-    baseline = max(point.typical("scaling", "baseline") or 1, 1)
+    assert at.scaling.efficiency
+    efficiency, last = at.scaling.efficiency.value, min(fractions[-1], 1)
+    baseline = max(at.series[0].point.size, 1)
     on_one = last / (baseline - last * (baseline - 1))  # the metric is relative to the baseline
     basis = (
         _listed(fractions) if len(fractions) > 1 else "two points cannot tell that from overhead"
     )
-    advice = f"Find the serial part with {_where_to_look(point.study)}, or enlarge the problem"
+    advice = f"Find the serial part with {_where_to_look(at.study)}, or enlarge the problem"
     return Finding(
         1 - efficiency,
         f"efficiency is {efficiency:.0%}, as if {on_one:.0%} of the work were serial ({basis}); "
@@ -129,33 +124,30 @@ def serial_fraction(point: Point) -> Finding | None:
     )
 
 
-def overhead(point: Point) -> Finding | None:
-    if not (fractions := _unexplained(point)) or _is_serial(fractions):
+def overhead(at: Evidence) -> Finding | None:
+    if not (fractions := _unexplained(at)) or _is_serial(fractions):
         return None
-    efficiency = point.typical("scaling", "efficiency") or 0
+    assert at.scaling.efficiency
+    efficiency = at.scaling.efficiency.value
     return Finding(
         1 - efficiency,
         f"efficiency is {efficiency:.0%}, and {_listed(fractions)}, which serial work alone "
         "does not explain",
-        f"Look for communication, contention or waiting with {_where_to_look(point.study)}",
+        f"Look for communication, contention or waiting with {_where_to_look(at.study)}",
     )
 
 
-def scalability_bug(study: Outline) -> Iterator[tuple[dict[str, str], Finding]]:
+def scalability_bug(study: Outline) -> Iterator[tuple[Point, Finding]]:
     """Calotoiu, Hoefler, Poke and Wolf, SC 2013."""
-    for row in study.read(MODELS_TABLE):
-        cells = row.cells
-        if (cells["metric"], cells["status"]) != ("time_s", "ok") or not cells["predicted_share"]:
+    for model in MODELS.read(study):
+        now, then = model.share, model.predicted_share
+        if not (model.is_exclusive and model.status == "ok" and model.formula and then):
             continue
-        now, then = float(cells["share"]), float(cells["predicted_share"])
         if then >= 0.25 and then >= min(1.5 * now, now + 0.2):
             evidence = (
-                f"{paths.split(cells['path'])[-1][:80]} follows "
-                f"{formulas.rounded(cells['formula'])} s, "
+                f"{paths.split(model.path)[-1][:80]} follows {formulas.rounded(model.formula)} s, "
                 f"and will take {then:.0%} of the time, from {now:.0%} at the largest point"
             )
-            advice = f"Compare that with what its algorithm should cost ({cells['path'][-160:]})"
-            yield (
-                {**row.parameters, study.scale: cells["target"]},
-                Finding(then - now, evidence, advice),
-            )
+            advice = f"Compare that with what its algorithm should cost ({model.path[-160:]})"
+            target = study.point({**model.point, study.scale: f"{model.target:.15g}"})
+            yield target, Finding(then - now, evidence, advice)

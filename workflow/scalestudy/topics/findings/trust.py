@@ -7,7 +7,7 @@ import statistics
 from scipy.special import stdtrit
 
 from scalestudy.config.catalog import WORKLOADS
-from scalestudy.topics.findings.evidence import Finding, Point
+from scalestudy.topics.findings.evidence import Evidence, Finding, typical
 from scalestudy.topics.findings.resources import overloaded
 
 _NOISY = 0.05  # a coefficient of variation, and the half-width to aim for
@@ -19,22 +19,23 @@ _A_DIMENSION = re.compile(
 )
 
 
-def noisy(point: Point) -> Finding | None:
-    values = list(map(float, point.texts("runs", "value")))
+def noisy(at: Evidence) -> Finding | None:
+    values = [run.value for run in at.runs if run.value is not None]
     spread = statistics.stdev(values) / statistics.fmean(values) if len(values) > 1 else 0
-    taken, beside = (point.typical("usage", f"other_load_{name}") for name in ("share", "cores"))
+    taken = typical(run.other_load_share for run in at.usage)
+    beside = typical(run.other_load_cores for run in at.usage)
     # A generator without a core of its own is load that we brought.
-    is_ours = any(record.served and record.served.shared_cores for record in point.records)
-    cores, runnable = (point.typical("usage", name) or 0 for name in ("cores", "runnable_threads"))
-    wants_them = runnable > cores / 2  # others cannot disturb a program that mostly waits
+    is_ours = any(record.served and record.served.shared_cores for record in at.records)
+    # Others cannot disturb a program that mostly waits.
+    wants_them = (at.runnable_threads or 0) > (at.cores or 0) / 2
     is_shared = (taken or 0) > _SHARED and wants_them and not is_ours
-    suspect = point.texts("scaling", "suspect")
-    if (overloaded(point) and suspect) or (spread <= _NOISY and not is_shared and not suspect):
+    suspect = at.scaling.suspect
+    if (overloaded(at) and suspect) or (spread <= _NOISY and not is_shared and not suspect):
         return None
-    evidence, advice = (
-        [f"it is {text}" for text in suspect],
-        ["measure it again, or exclude it"] * len(suspect),
-    )
+    evidence, advice = [], []
+    if suspect:
+        evidence.append(f"it is {suspect}")
+        advice.append("measure it again, or exclude it")
     if spread > _NOISY:
         evidence.append(f"its {len(values)} runs vary by {spread:.0%}")
         advice.append(
@@ -60,25 +61,27 @@ def _repetitions_for(spread: float) -> int:
     return count
 
 
-def superlinear(point: Point) -> Finding | None:
-    efficiency, at_worst = (point.typical("scaling", n) for n in ("efficiency", "efficiency_low"))
-    if not (point.is_last and efficiency) or (at_worst or efficiency) <= _FAR_SUPERLINEAR:
+def superlinear(at: Evidence) -> Finding | None:
+    efficiency = at.scaling.efficiency
+    if not (at.is_last and efficiency) or (efficiency.low or efficiency.value) <= _FAR_SUPERLINEAR:
         return None
-    study = point.study
+    study = at.study
     advice = "Check that the points do the work that you think, and what the baseline lacks"
-    if study.scaling == "weak" and study.metric.kind == "time":
+    if study.kind.grows_work and not study.metric.is_rate:
         advice = f"If the problem does not grow with {study.scale}, set scaling to strong"
-    return Finding(None, f"efficiency is {efficiency:.0%}, far above linear scaling", advice)
+    return Finding(None, f"efficiency is {efficiency.value:.0%}, far above linear scaling", advice)
 
 
-def mixed_hardware(point: Point) -> Finding | None:
+def mixed_hardware(at: Evidence) -> Finding | None:
     """Between the points of a comparison, it may be what is compared."""
-    is_comparison = point.study.scaling == "compare"
-    for column, key in (("cpu_model", "constraint"), ("gpu_model", "gpu_type")):
-        points = [point] if is_comparison else point.series * point.is_last
-        models = {
-            m for own in points for text in own.texts("runs", column) for m in text.split("; ")
-        }
+    if at.study.kind.is_numeric and not at.is_last:
+        return None
+    compared = at.series if at.study.kind.is_numeric else [at]
+    runs = [run for member in compared for run in member.runs]
+    for key, models in {
+        "constraint": {model for run in runs for model in run.cpu_model},
+        "gpu_type": {model for run in runs for model in run.gpu_model},
+    }.items():
         if len(models) > 1:
             evidence = (
                 f"the runs that are compared had {len(models)} kinds: {'; '.join(sorted(models))}"
@@ -87,36 +90,36 @@ def mixed_hardware(point: Point) -> Finding | None:
     return None
 
 
-def precision_not_applied(point: Point) -> Finding | None:
-    precision = point.parameters.get("precision", "").lower()
+def precision_not_applied(at: Evidence) -> Finding | None:
+    precision = at.point.get("precision", "").lower()
     if precision not in _MIXED:
         return None
-    dtypes = {
-        dtype for text in point.texts("runs", "reported.matmul_dtype") for dtype in text.split("; ")
-    }
+    dtypes = {dtype for run in at.runs if (dtype := run.reported.get("matmul_dtype"))}
     if dtypes and not any(precision in own or _MIXED[precision] in own for own in dtypes):
         evidence = f"its matrix products ran in {', '.join(sorted(dtypes))}"
         return Finding(None, evidence, "Run the forward pass under autocast")
-    share, odd = point.typical("breakdown", "tensor_core_share"), _odd_dimensions(point)
+    share = at.breakdown.tensor_core_share if at.breakdown else None
+    odd = _odd_dimensions(at)
     padding = "Pad them to multiples of 8"
     if share is not None and share < 0.1:
         evidence = f"only {share:.0%} of its kernels' time was on Tensor Cores"
         advice = padding if odd else "Run the forward pass under autocast, on Volta or later"
         return Finding(None, "; ".join(filter(None, [evidence, odd])), advice)
-    skipped, steps = point.typical("runs", "reported.skipped_steps"), point.typical("runs", "steps")
+    skipped, steps = at.reported("skipped_steps"), typical(run.steps for run in at.runs)
     if skipped and steps and skipped > max(0.1 * steps, 3):
         evidence = f"{skipped:g} steps overflowed and were skipped, beside {steps:g} timed ones"
         return Finding(
             min(skipped / steps, 1), evidence, "Start from a lower loss scale, or use bf16"
         )
-    gains = point.study.scale == "precision" and (point.typical("scaling", "speedup") or 0) >= 1.5
+    speedup = at.scaling.speedup
+    gains = at.study.scale == "precision" and speedup and speedup.value >= 1.5
     return Finding(None, odd, padding) if odd and not gains and (share or 0) < 0.3 else None
 
 
-def _odd_dimensions(point: Point) -> str:
-    workload = point.spec and point.spec.workload
+def _odd_dimensions(at: Evidence) -> str:
+    workload = at.spec and at.spec.workload
     fields = WORKLOADS[workload].parameters.model_fields if workload else {}
-    sizes = {name: str(field.default) for name, field in fields.items()} | point.parameters
+    sizes = {name: str(field.default) for name, field in fields.items()} | dict(at.point)
     odd = [
         f"{n}={text}"
         for n, text in sizes.items()

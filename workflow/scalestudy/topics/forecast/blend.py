@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scalestudy.model.scaling import Scaling
+from scalestudy.model.scaling import Kind
 from scalestudy.model.search import Array
-from scalestudy.topics.forecast.laws import LAWS, Curve
+from scalestudy.topics.forecast.laws import Curve, laws_of
 
 MIN_POINTS = 3
 CHECKED_REACH = 8  # times the largest point
@@ -44,10 +44,10 @@ class Costs:
 class Blend:
     """Of one series. `sizes` rise; `noise` is the log half-width of the last points' intervals."""
 
-    def __init__(self, scaling: Scaling, sizes: Array, costs: Array, noise: float = 0) -> None:
-        self._scaling, self._sizes, self._costs = scaling, sizes, costs
+    def __init__(self, kind: Kind, sizes: Array, costs: Array, noise: float = 0) -> None:
+        self._kind, self._sizes, self._costs = kind, sizes, costs
         self.fits = {}
-        for name, law in LAWS[scaling].items():
+        for name, law in laws_of(kind).items():
             miss = None
             if len(sizes) > MIN_POINTS:
                 earlier = self._onward(law(sizes[:-1], costs[:-1]), -2, sizes[-1:])
@@ -68,7 +68,9 @@ class Blend:
         """Log costs, pulled through the last point. Superlinear scaling is not expected to last."""
         with np.errstate(over="ignore"):
             change = _log(curve.cost(targets) / curve.cost(self._sizes[[last]]))
-        return math.log(self._costs[last]) + (change if self._scaling == "size" else change.clip(0))
+        if self._kind.scales_resources:
+            change = change.clip(0)
+        return math.log(self._costs[last]) + change
 
     @property
     def weights(self) -> Array:
@@ -100,7 +102,7 @@ class Blend:
         noise = self._noise * (1 + doublings)
         known = np.hypot(noise, _Z * np.sqrt(weights @ (curves - onward) ** 2))
         cliff, windfall = (c * np.sqrt(doublings) for c in (constants.cliff, constants.windfall))
-        if self._scaling == "size":
+        if not self._kind.scales_resources:
             up = down = np.hypot(known, cliff)
         else:
             doubt = constants.bend * change

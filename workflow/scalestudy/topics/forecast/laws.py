@@ -6,14 +6,14 @@ square of its size, since it is the largest points that say where a curve is goi
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 from scipy.optimize import nnls
 
 from scalestudy.model import search
-from scalestudy.model.scaling import Scaling
+from scalestudy.model.scaling import Kind
 from scalestudy.model.search import Array
 
 _LINEAR: search.Term = (Fraction(1), 0)
@@ -23,8 +23,15 @@ _MOSTLY = 0.75
 @dataclass(frozen=True)
 class Curve:
     cost: Callable[[Array], Array]
-    parameters: dict[str, float] = field(default_factory=dict)
-    term: search.Term | None = None
+    # Each law has some of these.
+    serial_fraction: float | None = None
+    contention: float | None = None
+    coherency: float | None = None
+    peak: float | None = None
+    constant: float = 0
+    coefficient: float = 0
+    term: search.Term = search.CONSTANT
+    power: float = 0
 
 
 Law = Callable[[Array, Array], Curve]  # from rising sizes, and their costs
@@ -47,9 +54,7 @@ def amdahl(sizes: Array, costs: Array) -> Curve:
     """Amdahl, AFIPS 1967."""
     one = min(sizes[0], 1)
     base, serial = _least_squares([np.ones_like(sizes), sizes - one], sizes, costs)
-    return Curve(
-        lambda p: base + serial * (p - one), {"serial_fraction": _ratio(serial * one, base)}
-    )
+    return Curve(lambda p: base + serial * (p - one), serial_fraction=_ratio(serial * one, base))
 
 
 def universal(sizes: Array, costs: Array) -> Curve:
@@ -57,20 +62,20 @@ def universal(sizes: Array, costs: Array) -> Curve:
     one = min(sizes[0], 1)
     columns = [np.ones_like(sizes), sizes - one, sizes * (sizes - one)]
     base, waiting, talking = _least_squares(columns, sizes, costs)
-    parameters = {
-        "contention": _ratio(waiting * one, base),
-        "coherency": _ratio(talking * one**2, base),
-    }
-    if talking and base > waiting * one:
-        parameters["peak"] = math.sqrt((base - waiting * one) / talking)
-    return Curve(lambda p: base + (waiting + talking * p) * (p - one), parameters)
+    has_peak = talking and base > waiting * one
+    return Curve(
+        lambda p: base + (waiting + talking * p) * (p - one),
+        contention=_ratio(waiting * one, base),
+        coherency=_ratio(talking * one**2, base),
+        peak=math.sqrt((base - waiting * one) / talking) if has_peak else None,
+    )
 
 
 def gustafson(sizes: Array, costs: Array) -> Curve:
     """Gustafson, CACM 31(5), 1988."""
     serial, parallel = _least_squares([np.ones_like(sizes), sizes], sizes, sizes / costs)
     fraction = _ratio(serial, serial + parallel * min(sizes[0], 1))
-    return Curve(lambda p: p / (serial + parallel * p), {"serial_fraction": fraction})
+    return Curve(lambda p: p / (serial + parallel * p), serial_fraction=fraction)
 
 
 def extrap(sizes: Array, costs: Array) -> Curve:
@@ -79,21 +84,19 @@ def extrap(sizes: Array, costs: Array) -> Curve:
     constant, coefficient = fits.constants[0] * costs[-1], fits.coefficients[0] * costs[-1]
     return Curve(
         lambda p: constant + coefficient * search.basis(fits.terms, p)[0],
-        {"constant": constant, "coefficient": coefficient},
-        fits.terms[0],
+        constant=constant,
+        coefficient=coefficient,
+        term=fits.terms[0],
     )
 
 
 def extrap_of_size(sizes: Array, costs: Array) -> Curve:
     """A slight rise is fitted by p^3 as well as by p, and sizes are forecast very far."""
     curve = extrap(sizes, costs)
-    assert curve.term
-    if curve.term <= _LINEAR or curve.parameters["constant"] < _MOSTLY * costs[-1]:
+    if curve.term <= _LINEAR or curve.constant < _MOSTLY * costs[-1]:
         return curve
     constant, slope = _least_squares([np.ones_like(sizes), sizes], sizes, costs)
-    return Curve(
-        lambda p: constant + slope * p, {"constant": constant, "coefficient": slope}, _LINEAR
-    )
+    return Curve(lambda p: constant + slope * p, constant=constant, coefficient=slope, term=_LINEAR)
 
 
 def _a_doubling_back(sizes: Array) -> int:
@@ -110,17 +113,16 @@ def recent_line(sizes: Array, costs: Array) -> Curve:
 def recent_power(sizes: Array, costs: Array) -> Curve:
     back = _a_doubling_back(sizes)
     power = math.log(costs[-1] / costs[back]) / math.log(sizes[-1] / sizes[back])
-    return Curve(lambda p: costs[-1] * (p / sizes[-1]) ** power, {"power": power})
+    return Curve(lambda p: costs[-1] * (p / sizes[-1]) ** power, power=power)
 
 
-_OF_RESOURCES: dict[str, Law] = {
-    "amdahl": amdahl,
-    "usl": universal,
-    "extrap": extrap,
-    "recent_line": recent_line,
-}
-LAWS: dict[Scaling, dict[str, Law]] = {
-    "strong": _OF_RESOURCES,
-    "weak": _OF_RESOURCES | {"gustafson": gustafson},
-    "size": {"extrap": extrap_of_size, "recent_line": recent_line, "recent_power": recent_power},
-}
+def laws_of(kind: Kind) -> dict[str, Law]:
+    known: dict[str, Law] = {
+        "amdahl": amdahl,
+        "usl": universal,
+        "gustafson": gustafson,
+        "extrap": extrap if kind.scales_resources else extrap_of_size,
+        "recent_line": recent_line,
+        "recent_power": recent_power,
+    }
+    return {name: known[name] for name in kind.laws}

@@ -3,9 +3,11 @@
 import re
 
 from scalestudy.model.outline import Outline
-from scalestudy.render import text_tables
 from scalestudy.render.text_tables import TextTable
+from scalestudy.topics.forecast.page import forecast_table
 from scalestudy.topics.paper.provenance import Provenance
+from scalestudy.topics.scaling.page import points_table
+from scalestudy.topics.serving.page import serving_table
 
 _LATEX = str.maketrans(
     {
@@ -51,15 +53,16 @@ def _as_latex(table: TextTable, caption: str) -> str:
 
 def write(study: Outline) -> None:
     shown = {
-        "scaling": (text_tables.scaling(study), "In brackets: 95% intervals."),
-        "forecast": (text_tables.forecast(study), "In brackets: 90% intervals."),
-        "serving": (text_tables.serving(study), "In brackets: 95% intervals."),
+        "scaling": (points_table(study), "In brackets: 95% intervals."),
+        "forecast": (forecast_table(study), "In brackets: 90% intervals."),
+        "serving": (serving_table(study), "In brackets: 95% intervals."),
     }
     methods = Provenance(study).methods()
     texts = {"methods.md": f"{markdown(methods)}\n", "methods.tex": f"{latex(methods)}\n"}
     for name, (table, caption) in shown.items():
         if table.rows:
-            caption *= any(cell.endswith("]") for row in table.rows for cell in row)
+            if not any(cell.endswith("]") for row in table.rows for cell in row):
+                caption = ""
             table = table.without("Karp-Flatt", "Server cores")  # so that it fits a page
             texts |= {
                 f"{name}.md": _as_markdown(table, caption),

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from scalestudy import __version__, store
 from scalestudy.model.outline import Outline
 from scalestudy.model.values import as_text
-from scalestudy.store import tables
 from scalestudy.store.records import OVERSUBSCRIBED, Record, Spec
+from scalestudy.topics.runs.rows import RUNS
+from scalestudy.topics.scaling.rows import SCALING
 
 _NOT_SOFTWARE = ("pins", "scalestudy", "libc")
 
@@ -21,13 +22,13 @@ def _distinct(texts: Iterable[str | None], most: int = 8) -> str:
 class Provenance:
     def __init__(self, study: Outline) -> None:
         self._study = study
-        self._runs = study.read_if_made(tables.RUNS_TABLE)
-        self._points = study.read_if_made(tables.SCALING_TABLE)
-        self._counted = [run for run in self._runs if run.cells["status"] == "ok"]
+        self._runs = RUNS.read(study)
+        self._points = SCALING.read(study)
+        self._counted = [run for run in self._runs if run.status == "ok"]
         self._records: list[Record] = []
         self._spec: Spec | None = None
         for run in self._counted if study.is_run_here else []:
-            folder = store.RunFolder(run.cells["run_id"])
+            folder = store.RunFolder(run.run_id)
             with contextlib.suppress(FileNotFoundError):  # set aside since the tables were made
                 self._records.append(store.read(folder.record, Record))
                 self._spec = self._spec or store.read(folder.spec, Spec)
@@ -36,7 +37,7 @@ class Provenance:
         study, records, spec = self._study, self._records, self._spec
         ranks = [rank for record in records for rank in record.ranks]
         days = sorted({record.started_at[:10] for record in records if record.started_at})
-        variants = {run.cells["software_digest"] for run in self._counted}
+        variants = {run.software_digest for run in self._counted}
         facts = {
             "Source": study.table or study.profiles or (spec and (spec.workload or spec.command)),
             "Credit": study.credit,
@@ -120,8 +121,8 @@ class Provenance:
 
     def _statistics(self) -> str:
         study = self._study
-        counts = sorted({int(point.cells["repetitions"]) for point in self._points})
-        mean = "harmonic mean" if study.metric.kind == "throughput" else "mean"
+        counts = sorted({point.repetitions for point in self._points})
+        mean = "harmonic mean" if study.metric.is_rate else "mean"
         text = "Each point is one run, so there are no intervals."
         if counts != [1]:
             runs = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
@@ -130,10 +131,10 @@ class Provenance:
                 "the logarithm, for a ratio with Welch's degrees of freedom."
             )
         if baselines := _distinct(
-            study.shown_value(study.scale, point.cells["baseline"] or "") for point in self._points
+            study.shown_value(study.scale, point.baseline or "") for point in self._points
         ):
             text += f" Speedup is relative to {study.x_label} = {baselines} in the same series"
-            text += "." if study.scaling == "compare" else f", under {study.scaling} scaling."
+            text += f", under {study.scaling} scaling." if study.kind.scales_resources else "."
         return text
 
     def _omissions(self) -> str:
@@ -150,8 +151,8 @@ class Provenance:
         notes = Counter(
             note for record in self._records for note in record.notes if note != OVERSUBSCRIBED
         )
-        lost = sum(run.cells["status"] not in ("ok", "skipped") for run in self._runs)
-        shared = sum(bool(point.cells["oversubscribed"]) for point in self._points)
+        lost = sum(run.status not in ("ok", "skipped") for run in self._runs)
+        shared = sum(bool(point.oversubscribed) for point in self._points)
         parts = [
             reasons and f"Excluded: {reasons}.",
             lost

@@ -3,57 +3,54 @@
 import math
 import statistics
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 from scalestudy.model.outline import Outline
-from scalestudy.store.tables import PRECISION_TABLE, Row, runs_table
+from scalestudy.topics.precision.rows import PRECISION, PrecisionRow
+from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling.points import scaling_rows
-
-_NUMBERS = ("final_loss", "final_loss_scale", "skipped_steps", "peak_gpu_memory_bytes")
 
 
 def compare(study: Outline) -> None:
-    runs = study.read(runs_table(f"reported.{name}" for name in (*_NUMBERS, "matmul_dtype")))
-    study.write(PRECISION_TABLE, precision_rows(study, runs))
+    PRECISION.write(study, precision_rows(study, RUNS.read(study)))
 
 
-def precision_rows(study: Outline, runs: list[Row]) -> list[Row]:
+def precision_rows(study: Outline, runs: list[RunRow]) -> Iterator[PrecisionRow]:
     view = study.by_precision
-    runs = sorted(runs, key=lambda run: run.parameters["precision"] != "fp32")
-
-    def point(row: Row, precision: str | None = None) -> tuple[str, ...]:
-        others = (row.parameters[name] for name in view.series)
-        return (precision or row.parameters["precision"], *others)
-
+    runs = [replace(run, point=view.point(run.point)) for run in runs]
+    runs.sort(key=lambda run: run.point.scaled != "fp32")
     repetitions = defaultdict(list)
     for run in runs:
-        if run.cells["status"] == "ok":
-            repetitions[point(run)].append(run)
-    reported = {key: _over_repetitions(own) for key, own in repetitions.items()}
-    rows = []
+        if run.status == "ok":
+            repetitions[run.point.series, run.point.scaled].append(run)
     for row in scaling_rows(view, runs):
-        cells = {**row.cells, **reported[point(row)]}
-        baseline = reported.get(point(row, row.cells.get("baseline", "")), {}).get("final_loss")
-        if "baseline" in cells and baseline and cells["final_loss"] is not None:
-            cells["loss_change"] = (cells["final_loss"] - baseline) / abs(baseline)
-        rows.append(Row(row.parameters, {name: _spelt(cell) for name, cell in cells.items()}))
-    return rows
+        counted = repetitions[row.point.series, row.point.scaled]
+        loss = _mean(counted, "final_loss")
+        baseline = _mean(repetitions[row.point.series, row.baseline or ""], "final_loss")
+        dtypes = dict.fromkeys(run.reported.get("matmul_dtype") for run in counted)
+        yield PrecisionRow(
+            point=row.point,
+            repetitions=row.repetitions,
+            value=row.value,
+            unit=row.unit,
+            baseline=row.baseline,
+            baseline_value=row.baseline_value,
+            speedup=row.speedup,
+            final_loss=loss,
+            loss_change=(loss - baseline) / abs(baseline)
+            if baseline and loss is not None
+            else None,
+            matmul_dtype="; ".join(filter(None, dtypes)) or None,
+            final_loss_scale=_mean(counted, "final_loss_scale"),
+            skipped_steps=_mean(counted, "skipped_steps"),
+            peak_gpu_memory_bytes=_mean(counted, "peak_gpu_memory_bytes"),
+        )
 
 
-def _over_repetitions(runs: list[Row]) -> dict[str, Any]:
-    dtypes = dict.fromkeys(run.cells["reported.matmul_dtype"] for run in runs)
-    cells: dict[str, Any] = {"matmul_dtype": "; ".join(filter(None, dtypes))}
-    for name in _NUMBERS:
-        try:
-            numbers = [float(run.cells[f"reported.{name}"]) for run in runs]
-        except (TypeError, ValueError):  # not reported, or not as a number
-            cells[name] = None
-        else:
-            finite = all(map(math.isfinite, numbers))
-            cells[name] = statistics.mean(numbers) if finite else math.nan
-    return cells
-
-
-def _spelt(cell: Any) -> Any:
-    """A loss that diverged is known, so it is not left empty."""
-    return "nan" if isinstance(cell, float) and math.isnan(cell) else cell
+def _mean(runs: list[RunRow], name: str) -> float | None:
+    """Unknown unless every run has reported it as a number."""
+    numbers = [number for run in runs if (number := run.reported_number(name)) is not None]
+    if not runs or len(numbers) < len(runs):
+        return None
+    return statistics.mean(numbers) if all(map(math.isfinite, numbers)) else math.nan

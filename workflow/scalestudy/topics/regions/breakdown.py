@@ -5,56 +5,56 @@ See Wagner, Mohr, Giménez and Labarta, "A Structured Approach to Performance An
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from scalestudy.model.metric import Metric
 from scalestudy.model.outline import Outline
-from scalestudy.store.tables import BREAKDOWN_TABLE, PROFILES_TABLE, Row
-
-_TIMES = (
-    "run_time_s",
-    "mean_useful_s",
-    "largest_useful_s",
-    "whole_steps",
-    "kernel_s",
-    "gpu_busy_s",
-    "exposed_communication_s",
-    "tensor_core_s",
-)
+from scalestudy.model.rows import Series
+from scalestudy.topics.regions.rows import BREAKDOWN, PROFILES, BreakdownRow, ProfileRow
 
 
 def break_down(study: Outline) -> None:
-    profiles = study.read(PROFILES_TABLE)
-    study.write(BREAKDOWN_TABLE, _rows(study, profiles))
+    BREAKDOWN.write(study, _rows(study, PROFILES.read(study)))
 
 
-def _rows(study: Outline, profiles: list[Row]) -> Iterator[Row]:
+def _rows(study: Outline, profiles: list[ProfileRow]) -> Iterator[BreakdownRow]:
     points = defaultdict(list)
-    for row in profiles:
-        if row.cells["status"] == "ok":
-            points[study.series_of(row.parameters), row.parameters[study.scale]].append(row)
-    baselines: dict[tuple[str, ...], float] = {}
-    for (series, scale), rows in points.items():
-        times = {
-            name: statistics.fmean(float(row.cells[name]) for row in rows)
-            for name in _TIMES
-            if all(row.cells[name] for row in rows)
-        }
-        cells = _gpu_cells(times) if times.get("kernel_s") else {}
-        if useful := times.get("mean_useful_s"):
-            cells["load_balance"] = useful / times["largest_useful_s"]
-            cells["communication_efficiency"] = times["largest_useful_s"] / times["run_time_s"]
-            if study.scaling in ("weak", "strong"):
-                # What ideal scaling would keep the same.
-                cost = useful * (float(scale) if study.scaling == "strong" else 1)
-                cells["computation_scaling"] = baselines.setdefault(series, cost) / cost
-                cells["efficiency"] = useful / times["run_time_s"] * cells["computation_scaling"]
-        yield Row(rows[0].parameters, cells | {"run_time_s": times["run_time_s"]})
+    for profile in profiles:
+        if profile.status == "ok":
+            points[profile.point.series, profile.point.scaled].append(profile)
+    baselines: dict[Series, float] = {}
+    for runs in points.values():
+        point, run_time = runs[0].point, _mean(run.run_time_s for run in runs) or 0
+        row = _with_kernels(BreakdownRow(point=point, run_time_s=run_time), runs)
+        useful = _mean(run.mean_useful_s for run in runs)
+        largest = _mean(run.largest_useful_s for run in runs)
+        if useful and largest:
+            row = replace(
+                row, load_balance=useful / largest, communication_efficiency=largest / run_time
+            )
+            if study.kind.scales_resources:
+                cost = useful * point.size ** study.kind.cost_power(Metric(kind="time"))
+                scaling = baselines.setdefault(point.series, cost) / cost
+                efficiency = useful / run_time * scaling
+                row = replace(row, computation_scaling=scaling, efficiency=efficiency)
+        yield row
 
 
-def _gpu_cells(times: dict[str, float]) -> dict[str, float]:
-    steps = times.get("whole_steps", 1)
-    return {
-        "gpu_busy_s": times["gpu_busy_s"] / steps,
-        "exposed_communication_s": times["exposed_communication_s"] / steps,
-        "tensor_core_share": times["tensor_core_s"] / times["kernel_s"],
-    }
+def _with_kernels(row: BreakdownRow, runs: list[ProfileRow]) -> BreakdownRow:
+    if not (kernel_s := _mean(run.kernel_s for run in runs)):
+        return row
+    steps = _mean(run.whole_steps for run in runs) or 1
+    return replace(
+        row,
+        gpu_busy_s=_mean((run.gpu_busy_s for run in runs), per=steps),
+        exposed_communication_s=_mean((run.exposed_communication_s for run in runs), per=steps),
+        tensor_core_share=_mean((run.tensor_core_s for run in runs), per=kernel_s),
+    )
+
+
+def _mean(by_run: Iterable[float | None], per: float = 1) -> float | None:
+    """Unknown unless every run has it."""
+    numbers = list(by_run)
+    known = [number for number in numbers if number is not None]
+    return statistics.fmean(known) / per if len(known) == len(numbers) else None

@@ -10,27 +10,26 @@ import numpy as np
 from scalestudy.model import formulas, paths
 from scalestudy.model.outline import Outline
 from scalestudy.render import labels
-from scalestudy.store import tables
-from scalestudy.store.tables import Row
+from scalestudy.topics.regions.rows import MODELS, REGIONS, ModelRow, RegionRow
 
 _CURVE_POINTS = 8
 _LONGEST_NAME = 120
 
 
 def call_trees(study: Outline, most_bytes: int) -> Iterator[dict[str, Any]]:
-    series = labels.by_series(study, study.read_if_made(tables.REGIONS_TABLE))
+    series = labels.by_series(study, REGIONS.read(study))
     others = [name for name in study.series if name not in study.modelled]
     models = {
-        (*(row.parameters[name] for name in others), row.cells["path"]): row
-        for row in study.read_if_made(tables.MODELS_TABLE)
-        if row.cells["metric"] == "time_s"
+        (*(row.point[name] for name in others), row.path): row
+        for row in MODELS.read(study)
+        if row.is_exclusive
     }
     for key, rows in series.items():
-        own = tuple(rows[0].parameters[name] for name in others)
-        regions: dict[str, dict[str, Row]] = defaultdict(dict)
+        own = tuple(rows[0].point[name] for name in others)
+        regions: dict[str, dict[str, RegionRow]] = defaultdict(dict)
         for row in rows:
-            regions[row.cells["path"]][row.parameters[study.scale]] = row
-        points = list(dict.fromkeys(row.parameters[study.scale] for row in rows))
+            regions[row.path][row.point.scaled] = row
+        points = list(dict.fromkeys(row.point.scaled for row in rows))
         found = {path: models.get((*own, path)) for path in regions}
         xs = _curve_positions(points, next(filter(None, found.values()), None))
         shown = _largest(regions, found, most_bytes // len(series), len(points))
@@ -48,23 +47,24 @@ def call_trees(study: Outline, most_bytes: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def _curve_positions(points: list[str], model: Row | None) -> Any:
+def _curve_positions(points: list[str], model: ModelRow | None) -> Any:
     if model is None:
         return []
-    return np.geomspace(
-        float(points[0]), max(float(model.cells["target"]), float(points[-1])), _CURVE_POINTS
-    )
+    return np.geomspace(float(points[0]), max(model.target, float(points[-1])), _CURVE_POINTS)
 
 
 def _largest(
-    regions: dict[str, dict[str, Row]], models: dict[str, Row | None], most_bytes: int, points: int
+    regions: dict[str, dict[str, RegionRow]],
+    models: dict[str, ModelRow | None],
+    most_bytes: int,
+    points: int,
 ) -> list[str]:
     """As many as fit, parents before their children."""
 
     def weight(path: str) -> float:
         model = models[path]
-        expected = float(model.cells["predicted_s"] or 0) if model else 0
-        return max(expected, *(float(row.cells["inclusive_s"]) for row in regions[path].values()))
+        expected = model.predicted_s or 0 if model else 0
+        return max(expected, *(row.inclusive_s for row in regions[path].values()))
 
     kept: set[str] = set()
     for path in heapq.nlargest(len(regions), regions, key=weight):
@@ -81,27 +81,27 @@ def _region(
     study: Outline,
     path: str,
     lines: dict[str, int],
-    rows: list[Row | None],
-    model: Row | None,
+    rows: list[RegionRow | None],
+    model: ModelRow | None,
     xs: Any,
 ) -> list[Any]:
     """In the order of FIELDS in call_tree.js."""
     *above, name = paths.split(path)
-    cells, curve = model.cells if model else {}, []
-    if formula := cells.get("formula"):
+    formula, curve = model.formula if model else None, []
+    if formula:
         first = next(filter(None, rows))
-        at = {n: float(first.parameters[n]) for n in study.modelled[1:]} | {study.scale: xs}
+        at = {n: float(first.point[n]) for n in study.modelled[1:]} | {study.scale: xs}
         curve = _short(formulas.evaluate(formula, at))
     return [
         lines.get(paths.join(above), -1) if above else -1,
         name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…",
-        *_short([rows[-1].cells["inclusive_s"] if rows[-1] else None]),
-        _short([row.cells["time_s"] if row else None for row in rows]),
+        *_short([rows[-1].inclusive_s if rows[-1] else None]),
+        _short([row.time_s if row else None for row in rows]),
         formulas.rounded(formula or ""),
-        cells.get("status") or "",
-        *_short([cells.get("predicted_share")]),
+        model.status if model else "",
+        *_short([model.predicted_share if model else None]),
         curve,
-        cells.get("status") in tables.DRAWN_ONWARD,
+        bool(model and model.holds_onward),
     ]
 
 

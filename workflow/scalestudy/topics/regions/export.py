@@ -7,14 +7,14 @@ import numpy as np
 
 from scalestudy.model import paths
 from scalestudy.model.outline import Outline
-from scalestudy.topics.regions.models import METRICS, read_series
+from scalestudy.topics.regions.models import METRICS, read_experiments
 
 
 def export(study: Outline) -> None:
     folder = study.file("extra-p")
     folder.mkdir(parents=True, exist_ok=True)
     names = [name for name in study.series if name not in study.modelled]
-    for number, series in enumerate(read_series(study), start=1):
+    for number, series in enumerate(read_experiments(study), start=1):
         # Extra-P refuses a file in which a region lacks a point.
         complete = np.flatnonzero(~np.isnan(series.times[0]).any(axis=1))
         measurements = {

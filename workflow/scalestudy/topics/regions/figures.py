@@ -1,9 +1,11 @@
 """The figures of a study's profiles: time by region, the top regions' models, and the factors."""
 
+import heapq
 import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,61 +14,78 @@ from matplotlib.ticker import PercentFormatter
 
 from scalestudy.model import formulas, paths
 from scalestudy.model.outline import Outline
-from scalestudy.render import axis, labels, style
-from scalestudy.store.tables import (
-    BREAKDOWN_TABLE,
-    DRAWN_ONWARD,
-    MODELS_TABLE,
-    REGIONS_TABLE,
-    Row,
-    Table,
+from scalestudy.model.rows import Point, Row
+from scalestudy.render import axis, labels, marks, style
+from scalestudy.store.tables import Table
+from scalestudy.topics.regions.rows import (
+    BREAKDOWN,
+    MODELS,
+    REGIONS,
+    BreakdownRow,
+    ModelRow,
+    RegionRow,
 )
 
+R = TypeVar("R", bound=Row)
 _MOST_STACKED = 9
 _MOST_MODELS = 6
 _MOST_PANELS = 12
-_FACTORS = {
-    "load_balance": "Load balance",
-    "communication_efficiency": "Communication efficiency",
-    "computation_scaling": "Computation scaling",
-    "efficiency": "Their product",
+_PRODUCT = "Their product"
+_FACTORS: dict[str, Callable[[BreakdownRow], float | None]] = {
+    "Load balance": lambda row: row.load_balance,
+    "Communication efficiency": lambda row: row.communication_efficiency,
+    "Computation scaling": lambda row: row.computation_scaling,
+    _PRODUCT: lambda row: row.efficiency,
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Layer(Row):
+    path: str  # empty for all other regions
+    mean_time_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Modelled(ModelRow):
+    """A region's time at one point, beside its model."""
+
+    time_s: float
+
+
+_LAYERS = Table("figures/regions.csv", _Layer)
+_MODELLED = Table(
+    "figures/models.csv", _Modelled, ("path", "time_s", "formula", "status", "target"), ()
+)
+
+
 def draw(study: Outline) -> None:
-    regions = study.read(REGIONS_TABLE)
-    factors = study.read(BREAKDOWN_TABLE)
+    layers, factors = _layers(REGIONS.read(study)), BREAKDOWN.read(study)
     with style.paper_style():
-        stacked = _stacked_rows(study, regions)
-        _save(study, "regions", _stacks(study, stacked), Table(("path", "mean_time_s")), stacked)
-        _save(study, "breakdown", _breakdown(study, factors), BREAKDOWN_TABLE, factors)
+        style.save(_stacks(study, layers), study.file("figures/regions"))
+        style.save(_breakdown(study, factors), study.file("figures/breakdown"))
+    _LAYERS.write(study, layers)
+    BREAKDOWN.write_file(study.figure("breakdown", "csv"), study.parameters, factors)
 
 
 def draw_models(study: Outline) -> None:
-    models = study.read(MODELS_TABLE)
-    models = [row for row in models if row.cells["metric"] == "time_s"]
-    ranked = sorted(models, key=lambda row: int(row.cells["rank"]))
-    top = list(dict.fromkeys(row.cells["path"] for row in ranked))[:_MOST_MODELS]
-    regions = study.read(REGIONS_TABLE)
+    models = [model for model in MODELS.read(study) if model.is_exclusive]
+    ranked = sorted(models, key=lambda model: model.rank)
+    top = list(dict.fromkeys(model.path for model in ranked))[:_MOST_MODELS]
+    regions = REGIONS.read(study)
     drawn = [
-        Row(row.parameters, {**row.cells, **model.cells})
+        _Modelled(**vars(replace(model, point=region.point)), time_s=region.time_s)
         for model in models
-        if model.cells["path"] in top
-        for row in regions
-        if row.cells["path"] == model.cells["path"] and _is_of(row, model)
+        if model.path in top
+        for region in regions
+        if region.path == model.path and _is_of(region, model)
     ]
     with style.paper_style():
-        table = Table(("path", "time_s", "formula", "status", "target"))
-        _save(study, "models", _models(study, top, drawn), table, drawn)
+        style.save(_models(study, top, drawn), study.file("figures/models"))
+    _MODELLED.write(study, drawn)
 
 
-def _is_of(region: Row, model: Row) -> bool:
-    return all(text in ("", region.parameters[name]) for name, text in model.parameters.items())
-
-
-def _save(study: Outline, name: str, figure: Figure, table: Table, rows: list[Row]) -> None:
-    style.save(figure, study.file(f"figures/{name}"))
-    table.write(study.figure(name, "csv"), study.parameters, rows)
+def _is_of(region: RegionRow, model: ModelRow) -> bool:
+    return all(text in ("", region.point[name]) for name, text in model.point.items())
 
 
 def short_names(chosen: Iterable[str], width: int = 44) -> dict[str, str]:
@@ -86,44 +105,42 @@ def _cut(name: str, width: int) -> str:
     return name if len(name) <= width else f"{name[: width - 1]}…"
 
 
-def _by_series(study: Outline, rows: list[Row]) -> tuple[list[tuple[str, list[Row]]], str]:
+def _by_series(study: Outline, rows: list[R]) -> tuple[list[tuple[str, list[R]]], str]:
     """As many as get a panel, and what to say of the rest."""
     series = labels.by_series(study, rows)
     shown = [(labels.series_label(study, key), own) for key, own in series.items()][:_MOST_PANELS]
     return shown, f"The first {len(shown)} of {len(series)} series" * (len(shown) < len(series))
 
 
-def _stacked_rows(study: Outline, regions: list[Row]) -> list[Row]:
+def _layers(regions: list[RegionRow]) -> list[_Layer]:
     """Means over ranks, since the largest times of several regions do not add up."""
-    points: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    totals = {tuple(r.parameters.values()): float(r.cells["point_total_s"]) for r in regions}
-    for row in regions:
-        times: Any = points[tuple(row.parameters.values())]
-        times[row.cells["path"]] = float(row.cells["mean_time_s"])
-    shares: Counter[str] = Counter()
+    points: dict[Point, dict[str, float]] = defaultdict(dict)
+    for region in regions:
+        points[region.point][region.path] = region.mean_time_s
+    totals = {region.point: region.point_total_s for region in regions}
+    shares: dict[str, float] = {}
     for times in points.values():
-        total = times.total() or 1
-        shares |= Counter({path: time / total for path, time in times.items()})
-    top = [path for path, _ in shares.most_common(_MOST_STACKED)]
-    rows = []
+        total = sum(times.values()) or 1
+        shares |= {p: max(time / total, shares.get(p, 0)) for p, time in times.items() if time > 0}
+    top = heapq.nlargest(_MOST_STACKED, shares, key=shares.__getitem__)
+    layers = []
     for point, times in points.items():
-        stack = {path: times[path] for path in top}
+        stack = {path: times.get(path, 0) for path in top}
         stack[""] = max(totals[point] - sum(stack.values()), 0)
-        parameters = dict(zip(study.parameters, point, strict=True))
-        rows += [Row(parameters, {"path": p, "mean_time_s": time}) for p, time in stack.items()]
-    return rows
+        layers += [_Layer(point=point, path=path, mean_time_s=time) for path, time in stack.items()]
+    return layers
 
 
-def _stacks(study: Outline, rows: list[Row]) -> Figure:
+def _stacks(study: Outline, rows: list[_Layer]) -> Figure:
     series, left_out = _by_series(study, rows)
     figure, panels = style.panels(study, len(series), "No profile was read", sharey=True)
-    names = short_names(dict.fromkeys(r.cells["path"] for r in rows if r.cells["path"]))
+    names = short_names(dict.fromkeys(r.path for r in rows if r.path))
     entries = {}
     for axes, (title, own) in zip(panels, series, strict=True):
-        points = list(dict.fromkeys(row.parameters[study.scale] for row in own))
+        points = list(dict.fromkeys(row.point.scaled for row in own))
         floor = np.zeros(len(points))
-        for index, path in enumerate(dict.fromkeys(row.cells["path"] for row in own)):
-            times = [row.cells["mean_time_s"] for row in own if row.cells["path"] == path]
+        for index, path in enumerate(dict.fromkeys(row.path for row in own)):
+            times = [row.mean_time_s for row in own if row.path == path]
             look = style.bar(index) if path else {"color": "0.85", "linewidth": 0.4}
             drawn = axes.bar(range(len(points)), times, 0.7, floor, **look)
             if path or max(times) > 1e-9 * floor.max():
@@ -141,26 +158,26 @@ def _stacks(study: Outline, rows: list[Row]) -> Figure:
     return figure
 
 
-def _breakdown(study: Outline, rows: list[Row]) -> Figure:
-    series, left_out = _by_series(study, [row for row in rows if row.cells["load_balance"]])
+def _breakdown(study: Outline, rows: list[BreakdownRow]) -> Figure:
+    series, left_out = _by_series(study, [row for row in rows if row.load_balance is not None])
     figure, panels = style.panels(
         study, len(series), "No profile tells the ranks apart", sharey=True
     )
     entries, highest = {}, 1.0
     for axes, (title, own) in zip(panels, series, strict=True):
-        points = [row.parameters[study.scale] for row in own]
-        xs: list[Any] = points if study.scaling == "compare" else list(map(float, points))
-        for index, (column, label) in enumerate(_FACTORS.items()):
-            if own[0].cells[column]:
+        points = [row.point.scaled for row in own]
+        xs: list[Any] = list(map(float, points)) if study.kind.is_numeric else points
+        for index, (label, factor) in enumerate(_FACTORS.items()):
+            if factor(own[0]) is not None:
                 look = style.curve(index)
-                if column == "efficiency":
+                if label == _PRODUCT:
                     look["color"] = "0.1"
-                if study.scaling == "compare":
+                if not study.kind.is_numeric:
                     look["linestyle"] = "none"
-                heights = [float(row.cells[column]) for row in own]
+                heights = marks.heights(map(factor, own))
                 entries[label] = axes.plot(xs, heights, **look)[0]
                 highest = max(highest, *heights)
-        if study.scaling != "compare":
+        if study.kind.is_numeric:
             axis.scale_x(axes, xs)
         else:
             axis.name_points(axes, [study.shown_value(study.scale, point) for point in points])
@@ -174,40 +191,34 @@ def _breakdown(study: Outline, rows: list[Row]) -> Figure:
     return figure
 
 
-def _models(study: Outline, top: list[str], rows: list[Row]) -> Figure:
+def _models(study: Outline, top: list[str], rows: list[_Modelled]) -> Figure:
     figure, panels = style.panels(study, len(top), "No profile was read")
     order, entries = list(labels.by_series(study, rows)), {}
     for axes, (path, name) in zip(panels, short_names(top, 30).items(), strict=True):
-        series = labels.by_series(study, [row for row in rows if row.cells["path"] == path])
+        series = labels.by_series(study, [row for row in rows if row.path == path])
         reach: set[float] = set()
         for key, own in series.items():
-            cells, look = own[0].cells, style.curve(order.index(key))
-            xs = [float(row.parameters[study.scale]) for row in own]
-            point = {name: float(own[0].parameters[name]) for name in study.modelled[1:]}
-            times = [float(row.cells["time_s"]) for row in own]
-            target = float(cells["target"]) if cells["status"] in DRAWN_ONWARD else xs[-1]
-            drawn = plot_model(
-                axes, cells["formula"], study.scale, point, (xs, times), target, look
-            )
+            model, look = own[0], style.curve(order.index(key))
+            xs = [row.point.size for row in own]
+            point = {name: float(model.point[name]) for name in study.modelled[1:]}
+            times = [row.time_s for row in own]
+            target = model.target if model.holds_onward else xs[-1]
+            drawn = plot_model(axes, model.formula, study.scale, point, (xs, times), target, look)
             entries[labels.series_label(study, key) or "Measured"] = drawn
             reach |= {*xs, target}
-        doubts = sorted({own[0].cells["status"] for own in series.values()} - {"ok"})
-        texts = {own[0].cells["formula"] for own in series.values()}
+        doubts = sorted({own[0].status for own in series.values()} - {"ok"})
+        texts = {own[0].formula for own in series.values()}
         formula = formulas.rounded(texts.pop() or "") if len(texts) == 1 else ""
-        about = textwrap.wrap(formula, 36) + [f"({', '.join(doubts).replace('_', ' ')})"] * bool(
-            doubts
-        )
+        about = textwrap.wrap(formula, 36)
+        if doubts:
+            about.append(f"({', '.join(doubts).replace('_', ' ')})")
         axes.set_title("\n".join([*textwrap.wrap(name, 34), *about]), fontsize=7.5)
         axis.scale_x(axes, sorted(reach), most_ticks=5)
         axes.set_xlabel(study.x_label)
         scale_times(axes)
     style.label_left(panels, "Exclusive time (s)")
-    style.legend_below(
-        figure,
-        entries,
-        "Lines: the models, dotted beyond the measurements"
-        * any(row.cells["formula"] for row in rows),
-    )
+    caption = "Lines: the models, dotted beyond the measurements"
+    style.legend_below(figure, entries, caption if any(row.formula for row in rows) else "")
     return figure
 
 

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from scalestudy.model import formulas, search
 from scalestudy.model.search import CONSTANT, Array, Fits, Term
 from scalestudy.topics.regions import verdicts
+from scalestudy.topics.regions.rows import Verdict
 
 
 @dataclass(frozen=True)
 class Model:
-    status: str
+    status: Verdict
     formula: str | None = None
     method: str | None = None
     error: float | None = None

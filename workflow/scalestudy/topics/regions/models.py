@@ -8,15 +8,15 @@ import numpy as np
 
 from scalestudy.model.outline import Outline
 from scalestudy.model.search import Array
-from scalestudy.store.tables import MODELS_TABLE, REGIONS_TABLE, Row
 from scalestudy.topics.regions.fitting import Model, Problem
+from scalestudy.topics.regions.rows import MODELS, REGIONS, ModelledTime, ModelRow
 
-METRICS = ("time_s", "inclusive_s")
+METRICS: tuple[ModelledTime, ...] = ("time_s", "inclusive_s")
 _DEFAULT_REACH = 4  # times the largest point
 
 
 @dataclass(frozen=True)
-class Series:
+class Experiment:
     """The points that differ only in the modelled parameters."""
 
     parameters: dict[str, str]  # the others
@@ -26,59 +26,64 @@ class Series:
     kept_share: float  # of the largest point's time, after pruning
 
 
-def read_series(study: Outline) -> Iterator[Series]:
+def read_experiments(study: Outline) -> Iterator[Experiment]:
     others = [name for name in study.series if name not in study.modelled]
     groups = defaultdict(list)
-    for row in study.read(REGIONS_TABLE):
-        groups[tuple(row.parameters[name] for name in others)].append(row)
+    for row in REGIONS.read(study):
+        groups[tuple(row.point[name] for name in others)].append(row)
     for rows in groups.values():
-        places = np.array(
-            [[row.parameters[name] for name in study.modelled] for row in rows], float
-        )
+        places = np.array([[row.point[name] for name in study.modelled] for row in rows], float)
         points, columns = np.unique(places, axis=0, return_inverse=True)
         paths: dict[str, int] = {}
-        lines = [paths.setdefault(row.cells["path"], len(paths)) for row in rows]
+        lines = [paths.setdefault(row.path, len(paths)) for row in rows]
         times = np.full((len(METRICS), len(paths), len(points)), np.nan)
-        times[:, lines, columns] = [[float(row.cells[name]) for row in rows] for name in METRICS]
-        first, last = rows[0].parameters, rows[-1].parameters
+        times[:, lines, columns] = [[r.time_s for r in rows], [r.inclusive_s for r in rows]]
+        first, last = rows[0].point, rows[-1].point
         fixed = {
             n: text for n, text in first.items() if n not in study.modelled and text == last[n]
         }
-        largest = [rows[index].cells for index in np.flatnonzero(columns == len(points) - 1)]
-        kept, total = (
-            sum(float(c["mean_time_s"]) for c in largest),
-            float(largest[0]["point_total_s"]),
-        )
-        yield Series(fixed, points, list(paths), times, kept / total if kept else 1)
+        largest = [rows[index] for index in np.flatnonzero(columns == len(points) - 1)]
+        kept, total = sum(row.mean_time_s for row in largest), largest[0].point_total_s
+        yield Experiment(fixed, points, list(paths), times, kept / total if kept else 1)
 
 
 def model_regions(study: Outline) -> None:
-    rows = (row for series in read_series(study) for row in _rows(study, series))
-    study.write(MODELS_TABLE, rows)
+    MODELS.write(study, (row for found in read_experiments(study) for row in _rows(study, found)))
 
 
-def _rows(study: Outline, series: Series) -> Iterator[Row]:
-    target = series.points.max(axis=0)
+def _rows(study: Outline, experiment: Experiment) -> Iterator[ModelRow]:
+    target = experiment.points.max(axis=0)
     target[0] = study.regions.target or _DEFAULT_REACH * target[0]
-    problem = Problem(study.modelled, target, study.scaling == "strong", study.regions.modeler)
-    models = [_models(problem, series.points, times) for times in series.times]
-    latest = np.nan_to_num(series.times[:, :, -1])
+    problem = Problem(study.modelled, target, study.kind.divides_work, study.regions.modeler)
+    models = [_models(problem, experiment.points, times) for times in experiment.times]
+    latest = np.nan_to_num(experiment.times[:, :, -1])
     # A region without a model still takes time, so it counts for as much as at the largest point.
     expected = [
         now if model.predicted_s is None else model.predicted_s
         for model, now in zip(models[0], latest[0].tolist(), strict=True)
     ]
     # What was pruned is taken to keep its share.
-    total = sum(expected) / series.kept_share or 1
-    total_now = float(latest[0].sum()) / series.kept_share or 1
-    shared = {"modelled": " ".join(study.modelled), "target": f"{target[0]:.15g}"}
+    total = sum(expected) / experiment.kept_share or 1
+    total_now = float(latest[0].sum()) / experiment.kept_share or 1
+    point, modelled = study.point(experiment.parameters), " ".join(study.modelled)
     for rank, index in enumerate(np.argsort(np.negative(expected), kind="stable"), start=1):
-        for metric, own, now in zip(METRICS, models, latest[:, index].tolist(), strict=True):
-            cells = {"path": series.paths[index], "metric": metric, "rank": rank, **shared}
-            cells |= vars(own[index]) | {"share": now / total_now}
-            if (predicted := own[index].predicted_s) is not None:
-                cells["predicted_share"] = predicted / total
-            yield Row(series.parameters, cells)
+        for metric, by_path, now in zip(METRICS, models, latest[:, index].tolist(), strict=True):
+            model = by_path[index]
+            yield ModelRow(
+                point=point,
+                path=experiment.paths[index],
+                metric=metric,
+                formula=model.formula,
+                status=model.status,
+                rank=rank,
+                share=now / total_now,
+                target=target[0],
+                predicted_s=model.predicted_s,
+                predicted_share=None if model.predicted_s is None else model.predicted_s / total,
+                error=model.error,
+                modelled=modelled,
+                method=model.method,
+            )
 
 
 def _models(problem: Problem, points: Array, times: Array) -> list[Model]:

@@ -1,6 +1,9 @@
 """The speedup, efficiency and metric figures of a study, from its scaling.csv and forecast."""
 
 import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -8,37 +11,57 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from scalestudy.model.outline import FIGURES, Outline
+from scalestudy.model.outline import Outline
+from scalestudy.model.rows import Estimate
+from scalestudy.model.scaling import FigureName
 from scalestudy.render import axis, labels, marks, style
-from scalestudy.render.marks import Drawn
-from scalestudy.store.tables import BAND_TABLE, SCALING_TABLE, Row, Table
+from scalestudy.store.tables import Table
+from scalestudy.topics.forecast.rows import BAND, ForecastRow
+from scalestudy.topics.runs.captions import about_absent_points
+from scalestudy.topics.scaling.rows import SCALING, ScalingRow
 
-_COLUMN = {"speedup": "speedup", "efficiency": "efficiency", "metric": "value"}
 _MOST_BANDS = 4  # more would hide each other
 
 
+@dataclass(frozen=True)
+class Curve(marks.Drawn[ScalingRow]):
+    forecast: Sequence[ForecastRow] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _DrawnRow(ScalingRow):
+    study: str
+
+
 def draw(study: Outline) -> None:
-    series = [own for one in (study, *study.overlays) for own in _read(one, study)]
+    studies = (study, *study.overlays)
+    series = [curve for member in studies for curve in _read(member, study)]
     absent = "".join(
-        marks.about_absent_points(one, f"{_name(one, study)}: " * bool(study.overlays))
-        for one in (study, *study.overlays)
+        about_absent_points(member, f"{_name(member, study)}: " if study.overlays else "")
+        for member in studies
     )
-    for name in FIGURES[study.scaling]:
-        column = _COLUMN[name]
+    for name in study.kind.figures:
         # Another unit has no place on the metric's axis.
         shown = [s for s in series if name != "metric" or _is_same_metric(s.study, study)]
         drawn, cut = marks.first(shown)
         with style.paper_style():
             figure = make_figure(study, drawn, name, (absent + cut).strip())
             style.save(figure, study.file(f"figures/{name}"))
-        context = ("unit",) if name == "metric" else ("ideal", "baseline", "baseline_value", "unit")
-        whose = ("study",) if study.overlays else ()
-        table = Table(("repetitions", column, f"{column}_low", f"{column}_high", *context), whose)
-        parameters = dict.fromkeys(n for own in (study, *study.overlays) for n in own.parameters)
-        rows = [
-            Row(r.parameters, {**r.cells, "study": s.study.name}) for s in shown for r in s.rows
-        ]
-        table.write(study.figure(name, "csv"), list(parameters), rows)
+        _write_data(study, shown, name)
+
+
+def _write_data(study: Outline, series: list[Curve], name: FigureName) -> None:
+    column = "value" if name == "metric" else name
+    context = ("unit",) if name == "metric" else ("ideal", "baseline", "baseline_value", "unit")
+    columns = ("repetitions", column, f"{column}_low", f"{column}_high", *context)
+    table = Table(f"figures/{name}.csv", _DrawnRow, columns, ["study"] if study.overlays else [])
+    parameters = dict.fromkeys(n for member in (study, *study.overlays) for n in member.parameters)
+    rows = (_DrawnRow(**vars(row), study=s.study.name) for s in series for row in s.rows)
+    table.write_file(study.file(table.file), list(parameters), rows)
+
+
+def _shown(name: FigureName, row: ScalingRow | ForecastRow) -> Estimate | None:
+    return {"speedup": row.speedup, "efficiency": row.efficiency, "metric": row.value}[name]
 
 
 def _is_same_metric(one: Outline, other: Outline) -> bool:
@@ -49,111 +72,109 @@ def _name(study: Outline, host: Outline) -> str:
     return host.plot.labels.get(study.name, study.shown(study.name))
 
 
-def _read(study: Outline, host: Outline) -> list[Drawn]:
-    bands = {}
-    if study.scaling != "compare":
-        band = study.read(BAND_TABLE)
-        bands = labels.by_series(study, band)
+def _read(study: Outline, host: Outline) -> list[Curve]:
     prefix = _name(study, host) if host.overlays else ""
-    prefix += f", by {study.x_label}" * any(other.scale != host.scale for other in host.overlays)
-    prefix += f", {study.scaling}" * any(other.scaling != host.scaling for other in host.overlays)
+    if any(other.scale != host.scale for other in host.overlays):
+        prefix += f", by {study.x_label}"
+    if any(other.kind is not host.kind for other in host.overlays):
+        prefix += f", {study.scaling}"
+    bands = labels.by_series(study, BAND.read(study))
     return [
-        Drawn(
+        Curve(
             study,
             ": ".join(filter(None, [prefix, labels.series_label(study, key)])),
             rows,
             bands.get(key, []),
         )
-        for key, rows in labels.by_series(study, study.read(SCALING_TABLE)).items()
+        for key, rows in labels.by_series(study, SCALING.read(study)).items()
     ]
 
 
-def make_figure(study: Outline, series: list[Drawn], name: str, absent: str = "") -> Figure:
+def make_figure(study: Outline, series: list[Curve], name: FigureName, absent: str = "") -> Figure:
     figure, grid = style.panels(
         study, 1 if series else 0, style.NOTHING_MEASURED, series=len(series)
     )
     if not series:
         return figure
-    axes, column = grid[0], _COLUMN[name]
+    axes, shown = grid[0], partial(_shown, name)
     axes.set(
         xlabel=textwrap.fill(_x_label(study, series), 45),
         ylabel=textwrap.fill(_y_label(study, series, name), 32),
     )
-    drawn = (
-        marks.bars(axes, series, column)
-        if study.scaling == "compare"
-        else _curves(axes, series, name)
-    )
-    entries = marks.legend_entries(study, series, drawn, column) | _key(series, name, study)
-    rows = [row for own in series for row in own.rows]
-    style.legend_below(figure, entries, f"{marks.about_error_bars(rows, column)}\n{absent}")
+    if study.kind.is_numeric:
+        handles, key = _curves(axes, series, name), _key(series, name)
+    else:
+        handles, key = marks.bars(axes, series, shown, is_speedup=name == "speedup"), {}
+    entries = marks.legend_entries(study, series, handles, with_baselines=name != "metric")
+    rows = [row for curve in series for row in curve.rows]
+    error_bars = marks.about_error_bars((row.repetitions for row in rows), map(shown, rows))
+    style.legend_below(figure, entries | key, f"{error_bars}\n{absent}")
     return figure
 
 
-def _x_label(study: Outline, series: list[Drawn]) -> str:
-    others = [own.study.x_label for own in series if own.study.scale != study.scale]
+def _x_label(study: Outline, series: list[Curve]) -> str:
+    others = [curve.study.x_label for curve in series if curve.study.scale != study.scale]
     return study.plot.x_label or " or ".join(dict.fromkeys([study.x_label, *others]))
 
 
-def _y_label(study: Outline, series: list[Drawn], name: str) -> str:
+def _y_label(study: Outline, series: list[Curve], name: FigureName) -> str:
     if name == "metric":
         return study.metric_label
-    if study.scaling == "compare" or any(own.study.scaling != study.scaling for own in series):
-        return name.capitalize()
-    return f"{name.capitalize()} ({study.scaling} scaling)"
+    if study.kind.scales_resources and all(curve.study.kind is study.kind for curve in series):
+        return f"{name.capitalize()} ({study.scaling} scaling)"
+    return name.capitalize()
 
 
-def _key(series: list[Drawn], name: str, study: Outline) -> dict[str, Any]:
+def _key(series: list[Curve], name: FigureName) -> dict[str, Any]:
     """What the other marks mean."""
-    if study.scaling == "compare":
-        return {}
-    rows, key = [row for own in series for row in own.rows], dict[str, Any]()
+    rows, key = [row for curve in series for row in curve.rows], dict[str, Any]()
     if name != "metric":
         key["Ideal linear scaling"] = Line2D([], [], **style.IDEAL_LINE)
-    if forecasts := sum(bool(own.forecast) for own in series):
+    if forecasts := sum(bool(curve.forecast) for curve in series):
         line = Line2D([], [], color="0.35", linestyle=":")
         if forecasts > _MOST_BANDS:
             key["Forecast, without its interval"] = line
         else:
             key["Forecast, 90% interval"] = (Patch(color="0.35", alpha=0.18, linewidth=0), line)
-    if any(row.cells["oversubscribed"] for row in rows):
+    if any(row.oversubscribed for row in rows):
         key["Oversubscribed"] = marks.hollow_mark()
-    if any(row.cells["suspect"] for row in rows):
+    if any(row.suspect for row in rows):
         key["Suspect point"] = Line2D([], [], **marks.RING)
     return key
 
 
-def _curves(axes: Axes, series: list[Drawn], name: str) -> list[Any]:
-    column, handles, drawn = _COLUMN[name], [], []
-    has_bands = sum(bool(own.forecast) for own in series) <= _MOST_BANDS
-    for index, own in enumerate(series):
-        heights, errors = marks.values(own.rows, column)
-        look, xs = style.curve(index), own.xs(own.rows)
+def _curves(axes: Axes, series: list[Curve], name: FigureName) -> list[Any]:
+    handles, drawn = [], []
+    has_bands = sum(bool(curve.forecast) for curve in series) <= _MOST_BANDS
+    for index, curve in enumerate(series):
+        heights, errors = marks.with_errors(_shown(name, row) for row in curve.rows)
+        look, xs = style.curve(index), [row.point.size for row in curve.rows]
         drawn += heights
         handles.append(
             axes.errorbar(xs, heights, errors, capsize=2, elinewidth=0.8, **look).lines[0]
         )
-        for x, height, row in zip(xs, heights, own.rows, strict=True):
-            if row.cells["oversubscribed"]:
+        for x, height, row in zip(xs, heights, curve.rows, strict=True):
+            if row.oversubscribed:
                 axes.plot(x, height, markerfacecolor="white", zorder=3, **look)
-            if row.cells["suspect"]:
+            if row.suspect:
                 axes.plot(x, height, **marks.RING)
-        if own.forecast:
-            middle, low, high = marks.with_ends(own.forecast, column)
-            axes.plot(own.xs(own.forecast), middle, ":", color=look["color"])
+        if curve.forecast:
+            middle, low, high = marks.with_ends(_shown(name, row) for row in curve.forecast)
+            xs = [row.point.size for row in curve.forecast]
+            axes.plot(xs, middle, ":", color=look["color"])
             drawn += middle
             if has_bands:
-                shade: dict[str, Any] = {"color": look["color"], "alpha": 0.18, "linewidth": 0}
-                axes.fill_between(own.xs(own.forecast), low, high, **shade)
-    ticks = {x for own in series for x in own.xs(own.rows)}
-    if onward := {x for own in series if own.forecast for x in own.study.predict if x > max(ticks)}:
+                axes.fill_between(xs, low, high, color=look["color"], alpha=0.18, linewidth=0)
+    ticks = {row.point.size for curve in series for row in curve.rows}
+    predicted = {x for curve in series if curve.forecast for x in curve.study.predict}
+    if onward := {x for x in predicted if x > max(ticks)}:
         axes.axvline(max(ticks), color="0.6", linewidth=0.6, zorder=0.9)
     xs = sorted(ticks | onward)
     if name == "speedup":
-        baselines = sorted({own.xs(own.rows)[0] for own in series})
-        for baseline in baselines:
-            axes.plot([baseline, xs[-1]], [1, xs[-1] / baseline], **style.IDEAL_LINE)
-        drawn += [1, xs[-1] / baselines[0]]
+        for baseline in sorted({curve.rows[0].point.size for curve in series}):
+            ideal = series[0].study.kind.ideal(xs[-1], baseline)
+            axes.plot([baseline, xs[-1]], [1, ideal], **style.IDEAL_LINE)
+            drawn += [1, ideal]
     elif name == "efficiency":
         axes.axhline(1, **style.IDEAL_LINE)
         drawn.append(1)

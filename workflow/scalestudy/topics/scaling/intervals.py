@@ -7,26 +7,10 @@ ratio's degrees of freedom are Welch and Satterthwaite's (Welch, Biometrika 34, 
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from scipy.special import stdtrit
 
-from scalestudy.store.tables import with_interval
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float | None = None
-    high: float | None = None
-
-    def cells(self, column: str) -> dict[str, float | None]:
-        return dict(zip(with_interval(column), (self.value, self.low, self.high), strict=True))
-
-    def times(self, factor: float) -> "Estimate":
-        if self.low is None or self.high is None:
-            return Estimate(self.value * factor)
-        return Estimate(self.value * factor, self.low * factor, self.high * factor)
+from scalestudy.model.rows import Estimate
 
 
 def mean(values: Sequence[float]) -> Estimate:

@@ -3,83 +3,108 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from scalestudy.model.outline import Outline, is_excluded
-from scalestudy.store.records import OVERLOADED, OVERSUBSCRIBED, SHARED_GPUS
-from scalestudy.store.tables import RUNS_TABLE, SCALING_TABLE, Row
+from scalestudy.model.outline import Outline
+from scalestudy.model.rows import Estimate, Series
+from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling import intervals
-from scalestudy.topics.scaling.intervals import Estimate
+from scalestudy.topics.scaling.rows import SCALING, ScalingRow
 from scalestudy.topics.scaling.suspects import suspects
+
+_OVERLOADED = "overloaded, so its latency grows with the length of the run"
+
+
+@dataclass(frozen=True)
+class _Repetitions:
+    """The runs of one point that count."""
+
+    runs: list[RunRow]
+    is_rate: bool
+
+    @cached_property
+    def _values(self) -> list[float]:
+        return [run.value for run in self.runs if run.value is not None]
+
+    @cached_property
+    def average(self) -> Estimate:
+        return (intervals.harmonic_mean if self.is_rate else intervals.mean)(self._values)
+
+    @property
+    def times(self) -> list[float]:
+        """Of a rate, the time for a unit of work, so that one formula serves both."""
+        return [1 / value for value in self._values] if self.is_rate else self._values
 
 
 def analyse(study: Outline) -> None:
-    runs = study.read(RUNS_TABLE)
-    study.write(SCALING_TABLE, scaling_rows(study, runs))
+    SCALING.write(study, scaling_rows(study, RUNS.read(study)))
 
 
-def scaling_rows(study: Outline, runs: list[Row]) -> list[Row]:
-    series: dict[tuple[str, ...], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+def scaling_rows(study: Outline, runs: list[RunRow]) -> list[ScalingRow]:
+    series: dict[Series, dict[str, list[RunRow]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        if run.cells["status"] == "ok":
-            series[study.series_of(run.parameters)][run.parameters[study.scale]].append(run)
+        if run.status == "ok":
+            series[run.point.series][run.point.scaled].append(run)
     # Every series of a comparison takes the values in one order, whatever the order of its rows.
-    counted = (run for run in runs if not is_excluded(run))
-    order = list(filter(None, dict.fromkeys(run.parameters[study.scale] for run in counted)))
-    if study.scaling != "compare":
+    counted = (run.point.scaled for run in runs if not study.exclusion(run.point))
+    order = list(filter(None, dict.fromkeys(counted)))
+    if study.kind.is_numeric:
         order.sort(key=float)
-    position = {x: index for index, x in enumerate(order)}
-    rows: list[Row] = []
-    for points in series.values():
-        in_order = {x: points[x] for x in sorted(points, key=position.__getitem__)}
-        baseline = order[0] if study.scaling == "compare" else next(iter(in_order))
-        rows += _series_rows(study, in_order, baseline)
+    position = {scaled: index for index, scaled in enumerate(order)}
+    rows: list[ScalingRow] = []
+    for runs_at in series.values():
+        in_order = sorted(runs_at, key=position.__getitem__)
+        points = {x: _Repetitions(runs_at[x], study.metric.is_rate) for x in in_order}
+        baseline = in_order[0] if study.kind.is_numeric else order[0]
+        rows += _series_rows(study, list(points.values()), points.get(baseline))
     return rows
 
 
-def _series_rows(study: Outline, points: dict[str, list[Row]], baseline: str) -> Iterator[Row]:
-    is_rate = study.metric.kind == "throughput"
-    values = {x: [float(run.cells["value"]) for run in runs] for x, runs in points.items()}
-    averages = {
-        x: (intervals.harmonic_mean if is_rate else intervals.mean)(values[x]) for x in values
-    }
-    # Time a unit of work, so that one formula serves times and rates.
-    costs = {x: [1 / value if is_rate else value for value in values[x]] for x in values}
-    odd = _suspects(study, {x: statistics.fmean(costs[x]) for x in costs})
-    for index, (x, runs) in enumerate(points.items()):
-        cells: dict[str, Any] = {"repetitions": len(runs), "unit": study.metric.unit}
-        cells["suspect"] = odd.get(index)
-        if study.metric.kind == "time" and any(
-            OVERLOADED in (r.cells.get("notes") or "") for r in runs
-        ):
-            cells["suspect"] = "overloaded, so its latency grows with the length of the run"
-        if any(map(is_oversubscribed, runs)):
-            cells["oversubscribed"] = True
-        cells |= averages[x].cells("value")
-        if study.scaling != "size" and baseline in points:
-            speedup = intervals.ratio_of_means(costs[baseline], costs[x])
-            if x == baseline:  # the same runs above and below the line
-                speedup = Estimate(1.0, 1.0, 1.0) if len(runs) > 1 else Estimate(1.0)
-            if study.scaling != "compare":
-                ideal = float(x) / float(baseline)
-                if study.scaling == "weak" and not is_rate:
-                    speedup = speedup.times(ideal)
-                cells |= {"ideal": ideal} | speedup.times(1 / ideal).cells("efficiency")
-                if ideal > 1:  # Karp and Flatt, CACM 33(5), 1990
-                    cells["karp_flatt"] = (1 / speedup.value - 1 / ideal) / (1 - 1 / ideal)
-            cells |= {"baseline": baseline, "baseline_value": averages[baseline].value}
-            cells |= speedup.cells("speedup")
-        yield Row(runs[0].parameters, cells)
+def _series_rows(
+    study: Outline, points: list[_Repetitions], baseline: _Repetitions | None
+) -> Iterator[ScalingRow]:
+    odd = _suspects(study, points)
+    for index, measured in enumerate(points):
+        runs = measured.runs
+        is_overloaded = not study.metric.is_rate and any(run.is_overloaded for run in runs)
+        row = ScalingRow(
+            point=runs[0].point,
+            repetitions=len(runs),
+            value=measured.average,
+            unit=study.metric.unit,
+            suspect=_OVERLOADED if is_overloaded else odd.get(index),
+            oversubscribed=any(run.is_oversubscribed for run in runs) or None,
+        )
+        is_compared = study.kind.has_speedup
+        yield _compared(study, row, measured, baseline) if is_compared and baseline else row
 
 
-def is_oversubscribed(run: Row) -> bool:
-    notes = (run.cells.get("notes") or "").split("; ")
-    return OVERSUBSCRIBED in notes or SHARED_GPUS in notes
+def _compared(
+    study: Outline, row: ScalingRow, measured: _Repetitions, baseline: _Repetitions
+) -> ScalingRow:
+    kind, first = study.kind, baseline.runs[0].point
+    speedup = intervals.ratio_of_means(baseline.times, measured.times)
+    if measured is baseline:  # the same runs above and below the line
+        speedup = Estimate(1.0, 1.0, 1.0) if row.repetitions > 1 else Estimate(1.0)
+    row = replace(row, baseline=first.scaled, baseline_value=baseline.average.value)
+    if not kind.scales_resources:
+        return replace(row, speedup=speedup)
+    ideal = kind.ideal(row.point.size, first.size)
+    more_work = kind.work(row.point.size, study.metric) / kind.work(first.size, study.metric)
+    speedup = speedup.times(more_work)
+    # Karp and Flatt, CACM 33(5), 1990
+    karp_flatt = (1 / speedup.value - 1 / ideal) / (1 - 1 / ideal) if ideal > 1 else None
+    efficiency = speedup.times(1 / ideal)
+    return replace(row, speedup=speedup, ideal=ideal, efficiency=efficiency, karp_flatt=karp_flatt)
 
 
-def _suspects(study: Outline, times: dict[str, float]) -> dict[int, str]:
-    if study.scaling == "compare":
+def _suspects(study: Outline, points: list[_Repetitions]) -> dict[int, str]:
+    if not study.kind.is_numeric:
         return {}
-    grows = study.scaling == "weak" and study.metric.kind == "time"
-    speeds = [(float(x) if grows else 1) / time for x, time in times.items()]
-    return suspects(list(map(float, times)), speeds, of_resources=study.scaling != "size")
+    sizes = [measured.runs[0].point.size for measured in points]
+    speeds = [
+        study.kind.work(size, study.metric) / statistics.fmean(measured.times)
+        for size, measured in zip(sizes, points, strict=True)
+    ]
+    return suspects(sizes, speeds, of_resources=study.kind.scales_resources)

@@ -1,8 +1,10 @@
 """The figures of what runs used: over time, by point, and against the request."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,174 +13,209 @@ from matplotlib.ticker import PercentFormatter
 
 from scalestudy.model.outline import Outline
 from scalestudy.render import axis, labels, marks, style
-from scalestudy.store.tables import POINT_USAGE_TABLE, REQUESTS_TABLE, TIMELINE_TABLE, Row, Table
+from scalestudy.store.tables import Table
+from scalestudy.topics.usage.rows import (
+    POINT_USAGE,
+    REQUESTS,
+    TIMELINE,
+    PointUsageRow,
+    TimelineRow,
+)
 
+R = TypeVar("R")
 _NOTHING = "No run has been sampled"
 _MOST_POINTS = 24
-_OVER_TIME = {
-    "cpu_cores": "CPU (cores)",
-    "memory_bytes": "Memory",
-    "gpu_utilization": "GPU utilization",
-    "gpu_memory_bytes": "GPU memory",
-}
-_BY_POINT = {
-    "cpu_efficiency": "CPU efficiency",
-    "peak_memory_bytes": "Peak memory",
-    "gpu_utilization": "GPU utilization",
-    "peak_gpu_memory_bytes": "Peak memory of a GPU",
-}
-_USED_AND_REQUESTED = {
-    "Memory of a node": ("peak_node_memory_bytes", "requested_node_memory_bytes"),
-    "Time (s)": ("wall_time_s", "requested_time_s"),
-    "Cores": ("used_cores", "cores"),
-}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AdvisedRow(PointUsageRow):
+    recommended_node_memory_bytes: int | None
+    recommended_time_s: int | None
+
+
+_REQUESTED = Table(
+    "figures/requested.csv",
+    _AdvisedRow,
+    (
+        *("peak_node_memory_bytes", "requested_node_memory_bytes"),
+        *("wall_time_s", "requested_time_s", "used_cores", "cores"),
+    ),
+    ("recommended_node_memory_bytes", "recommended_time_s"),
+)
+
+
+@dataclass(frozen=True)
+class _Panel(Generic[R]):
+    title: str
+    of: Callable[[R], float | None]
+    is_bytes: bool = False
+    is_share: bool = False
+    least_top: float = 0
+    beside: Callable[[R], float | None] = lambda _: None  # Slurm's figure, or the request
+    advised: Callable[[R], float | None] | None = None
+
+    def unit(self, numbers: Iterable[float | None]) -> tuple[float, str]:
+        """What to divide by, and the axis's label."""
+        if not self.is_bytes:
+            return 1, self.title
+        is_large = max(number or 0 for number in numbers) >= 2**32
+        return (2**30, f"{self.title} (GiB)") if is_large else (2**20, f"{self.title} (MiB)")
+
+    def finish(self, axes: Axes, label: str) -> None:
+        axes.set_ylabel(label)
+        axis.from_zero(axes, least_top=1 if self.is_share else self.least_top)
+        if self.is_share:
+            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+_OVER_TIME: list[_Panel[TimelineRow]] = [
+    _Panel("CPU (cores)", lambda row: row.cpu_cores, least_top=1),
+    _Panel("Memory", lambda row: row.memory_bytes, is_bytes=True),
+    _Panel("GPU utilization", lambda row: row.gpu_utilization, is_share=True),
+    _Panel("GPU memory", lambda row: row.gpu_memory_bytes, is_bytes=True),
+]
+_BY_POINT: list[_Panel[_AdvisedRow]] = [
+    _Panel("CPU efficiency", lambda row: row.cpu_efficiency, is_share=True),
+    _Panel(
+        "Peak memory",
+        lambda row: row.peak_memory_bytes,
+        is_bytes=True,
+        beside=lambda row: row.slurm_peak_memory_bytes,
+    ),
+    _Panel("GPU utilization", lambda row: row.gpu_utilization, is_share=True),
+    _Panel("Peak memory of a GPU", lambda row: row.peak_gpu_memory_bytes, is_bytes=True),
+]
+_USED_AND_REQUESTED: list[_Panel[_AdvisedRow]] = [
+    _Panel(
+        "Memory of a node",
+        lambda row: row.peak_node_memory_bytes,
+        is_bytes=True,
+        beside=lambda row: row.requested_node_memory_bytes,
+        advised=lambda row: row.recommended_node_memory_bytes,
+    ),
+    _Panel(
+        "Time (s)",
+        lambda row: row.wall_time_s,
+        beside=lambda row: row.requested_time_s,
+        advised=lambda row: row.recommended_time_s,
+    ),
+    _Panel("Cores", lambda row: row.used_cores, beside=lambda row: row.cores),
+]
 
 
 def draw(study: Outline) -> None:
-    points = study.read(POINT_USAGE_TABLE)
-    steps = study.read(TIMELINE_TABLE)
-    advice = study.read(REQUESTS_TABLE)
-    points = _with_advice(points, advice)
-    shown = len({step.cells["run_id"] for step in steps})
-    which = f"One run each of {shown} of the {len(points)} points" * (0 < shown < len(points))
-    draw_timeline(study, steps, study.file("figures/timeline"), which)
+    points, steps = _with_advice(study), TIMELINE.read(study)
+    shown = len({step.run_id for step in steps})
+    which = f"One run each of {shown} of the {len(points)} points" if shown < len(points) else ""
+    draw_timeline(study, steps, study.file("figures/timeline"), which if shown else "")
     with style.paper_style():
         style.save(_by_point(study, points), study.file("figures/usage"))
         style.save(_requested(study, points), study.file("figures/requested"))
-    drawn = Table(
-        tuple(name for pair in _USED_AND_REQUESTED.values() for name in pair),
-        ("recommended_node_memory_bytes", "recommended_time_s"),
-    )
-    drawn.write(study.figure("requested", "csv"), study.parameters, points)
+    _REQUESTED.write(study, points)
 
 
-def _with_advice(points: list[Row], advice: list[Row]) -> list[Row]:
-    recommended = {
-        tuple(row.parameters.values()): {
-            "recommended_node_memory_bytes": int(row.cells["mem_mib"]) * 2**20,
-            "recommended_time_s": row.cells["time_s"],
-        }
-        for row in advice
-        if row.cells["mem_mib"]
-    }
+def _with_advice(study: Outline) -> list[_AdvisedRow]:
+    requests = REQUESTS.read(study)
+    memories = {row.point: row.mem_mib * 2**20 for row in requests if row.mem_mib}
+    times = {row.point: row.time_s for row in requests}
     return [
-        Row(p.parameters, {**p.cells, **recommended.get(tuple(p.parameters.values()), {})})
-        for p in points
+        _AdvisedRow(
+            **vars(row),
+            recommended_node_memory_bytes=memories.get(row.point),
+            recommended_time_s=times.get(row.point),
+        )
+        for row in POINT_USAGE.read(study)
     ]
 
 
-def draw_timeline(study: Outline, steps: list[Row], stem: Path, caption: str = "") -> None:
+def draw_timeline(study: Outline, steps: list[TimelineRow], stem: Path, caption: str = "") -> None:
     with style.paper_style():
         style.save(_timeline(study, steps, caption), stem)
 
 
-def _known(rows: list[Row], titles: dict[str, str]) -> dict[str, str]:
-    return {
-        n: title for n, title in titles.items() if any(r.cells.get(n) is not None for r in rows)
-    }
+def _is_known(rows: Iterable[R], of: Callable[[R], float | None]) -> bool:
+    return any(of(row) is not None for row in rows)
 
 
-def _unit(rows: list[Row], *columns: str) -> tuple[float, str]:
-    """What to divide by, and what to put after the axis's label."""
-    if not columns[0].endswith("_bytes"):
-        return 1, ""
-    largest = max(float(row.cells.get(column) or 0) for row in rows for column in columns)
-    return (2**30, " (GiB)") if largest >= 2**32 else (2**20, " (MiB)")
+def _numbers(rows: Sequence[R], of: Callable[[R], float | None], unit: float) -> list[float]:
+    return [height / unit for height in marks.heights(map(of, rows))]
 
 
-def _numbers(rows: list[Row], column: str, unit: float = 1) -> list[float]:
-    cells = (row.cells.get(column) for row in rows)
-    return [float("nan" if cell is None else cell) / unit for cell in cells]
-
-
-def _finish(axes: Axes, column: str, label: str) -> None:
-    is_share = column.endswith(("efficiency", "utilization"))
-    axes.set_ylabel(label)
-    axis.from_zero(axes, least_top=is_share or column == "cpu_cores")
-    if is_share:
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-
-
-def _timeline(study: Outline, steps: list[Row], caption: str) -> Figure:
-    runs, shown = defaultdict(list), _known(steps, _OVER_TIME)
+def _timeline(study: Outline, steps: list[TimelineRow], caption: str) -> Figure:
+    runs, shown = defaultdict(list), [panel for panel in _OVER_TIME if _is_known(steps, panel.of)]
     for step in steps:
-        runs[labels.swept(study, step)].append(step)
+        runs[labels.swept(study, step.point)].append(step)
     figure, grid = style.panels(study, len(shown), _NOTHING, stacked=True, sharex=True)
     entries = {}
-    for axes, (column, title) in zip(grid, shown.items(), strict=True):
-        unit, suffix = _unit(steps, column)
+    for axes, panel in zip(grid, shown, strict=True):
+        unit, title = panel.unit(map(panel.of, steps))
         for index, (label, rows) in enumerate(runs.items()):
-            times, heights = [0, *_numbers(rows, "time_s")], _numbers(rows, column, unit)
-            look: dict[str, Any] = style.curve(index) | {
-                "markevery": [len(heights)],
-                "drawstyle": "steps-pre",
-            }
+            times, heights = [0, *(row.time_s for row in rows)], _numbers(rows, panel.of, unit)
+            look = style.curve(index)
+            look.update(markevery=[len(heights)], drawstyle="steps-pre")
             (entries[label],) = axes.plot(times, heights[:1] + heights, **look)
-            timed = [i for i, row in enumerate(rows) if row.cells["is_timed"] in ("true", True)]
-            if timed:
+            if timed := [i for i, row in enumerate(rows) if row.is_timed]:
                 axes.axvline(times[timed[0]], color=look["color"], linestyle=":", linewidth=0.9)
-        _finish(axes, column, title + suffix)
+        panel.finish(axes, title)
     if grid:
         grid[-1].set(xlabel="Time since the start (s)", xlim=(0, None))
         figure.align_ylabels()
-    if any(step.cells["is_timed"] in ("true", True) for step in steps):
+    if any(step.is_timed for step in steps):
         entries["Timing begins"] = Line2D([], [], color="0.35", linestyle=":", linewidth=0.9)
     style.legend_below(figure, entries, caption)
     return figure
 
 
-def _by_point(study: Outline, points: list[Row]) -> Figure:
-    shown = _known(points, _BY_POINT)
+def _by_point(study: Outline, points: list[_AdvisedRow]) -> Figure:
+    shown = [panel for panel in _BY_POINT if _is_known(points, panel.of)]
     series, cut = marks.first(marks.drawn_series(study, points))
     figure, grid = style.panels(study, len(shown), _NOTHING)
-    groups = list(dict.fromkeys(row.parameters[study.scale] for row in points))
-    place: Any = groups.index if study.scaling == "compare" else float
+    groups = list(dict.fromkeys(row.point.scaled for row in points))
     entries, key = {}, {}
-    for axes, (column, title) in zip(grid, shown.items(), strict=True):
-        unit, suffix = _unit(points, column)
-        for index, own in enumerate(series):
-            xs, look = [place(row.parameters[study.scale]) for row in own.rows], style.curve(index)
-            if study.scaling == "compare":
-                look["linestyle"] = "none"
-                xs = [x + marks.shift(index, len(series)) for x in xs]
-            (entries[own.label],) = axes.plot(xs, _numbers(own.rows, column, unit), **look)
-            if column == "peak_memory_bytes" and _known(own.rows, {f"slurm_{column}": ""}):
+    for axes, panel in zip(grid, shown, strict=True):
+        unit, title = panel.unit(map(panel.of, points))
+        for index, drawn in enumerate(series):
+            look = style.curve(index)
+            if study.kind.is_numeric:
+                xs = [row.point.size for row in drawn.rows]
+            else:
+                aside, look["linestyle"] = marks.shift(index, len(series)), "none"
+                xs = [groups.index(row.point.scaled) + aside for row in drawn.rows]
+            (entries[drawn.label],) = axes.plot(xs, _numbers(drawn.rows, panel.of, unit), **look)
+            if _is_known(drawn.rows, panel.beside):
                 cross: dict[str, Any] = {"marker": "x", "linestyle": "none", "markeredgewidth": 1}
-                axes.plot(xs, _numbers(own.rows, f"slurm_{column}", unit), **look | cross)
+                axes.plot(xs, _numbers(drawn.rows, panel.beside, unit), **look | cross)
                 key["Slurm's sampled peak, with Snakemake"] = Line2D(
                     [], [], color="0.35", markersize=4, **cross
                 )
-        if study.scaling == "compare":
+        if study.kind.is_numeric:
+            axis.scale_x(axes, sorted(map(float, groups)))
+        else:
             axis.name_points(axes, [study.shown_value(study.scale, group) for group in groups])
             axes.set_xlim(-0.5, len(groups) - 0.5)
-        else:
-            axis.scale_x(axes, sorted(map(float, groups)))
         axes.set_xlabel(study.x_label)
-        _finish(axes, column, title + suffix)
+        panel.finish(axes, title)
     style.legend_below(figure, {label: line for label, line in entries.items() if label} | key, cut)
     return figure
 
 
-def _requested(study: Outline, points: list[Row]) -> Figure:
-    ordered = (row for own in labels.by_series(study, points).values() for row in own)
-    rows, cut = marks.first(ordered, "points", _MOST_POINTS)
-    shown = {
-        title: pair
-        for title, pair in _USED_AND_REQUESTED.items()
-        if len(_known(rows, dict.fromkeys(pair, ""))) == 2
-    }
+def _requested(study: Outline, points: list[_AdvisedRow]) -> Figure:
+    rows, cut = marks.first(labels.in_order(study, points), "points", _MOST_POINTS)
+    shown = [p for p in _USED_AND_REQUESTED if _is_known(rows, p.of) and _is_known(rows, p.beside)]
     figure, grid = style.panels(study, len(shown), _NOTHING, sharey=True)
     entries: dict[str, Any] = {}
-    for axes, (title, (used, requested)) in zip(grid, shown.items(), strict=True):
-        (unit, suffix), places = _unit(rows, used, requested), range(len(rows))
-        entries["Requested"] = axes.barh(places, _numbers(rows, requested, unit), 0.7, color="0.82")
-        entries["Used"] = axes.barh(places, _numbers(rows, used, unit), 0.4, color=style.colour(0))
-        if requested.startswith("requested_"):
-            advice = _numbers(rows, requested.replace("requested", "recommended"), unit)
+    for axes, panel in zip(grid, shown, strict=True):
+        unit, title = panel.unit([*map(panel.of, rows), *map(panel.beside, rows)])
+        places, used = range(len(rows)), _numbers(rows, panel.of, unit)
+        requested = _numbers(rows, panel.beside, unit)
+        entries["Requested"] = axes.barh(places, requested, 0.7, color="0.82")
+        entries["Used"] = axes.barh(places, used, 0.4, color=style.colour(0))
+        if panel.advised:
+            advice = _numbers(rows, panel.advised, unit)
             ticks = axes.plot(advice, places, "|", color="0.1", markersize=9, markeredgewidth=1.3)
             entries["Recommended, with the launch"] = ticks[0]
-        axes.set_yticks(places, [labels.swept(study, row)[:40] for row in rows])
-        axes.set(xlabel=title + suffix, ylim=(len(rows) - 0.4, -0.6))
+        axes.set_yticks(places, [labels.swept(study, row.point)[:40] for row in rows])
+        axes.set(xlabel=title, ylim=(len(rows) - 0.4, -0.6))
         axes.grid(visible=False, axis="y")
         axis.plain_ticks(axes.xaxis)
     if grid and (place := grid[0].get_subplotspec()):

@@ -3,23 +3,24 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scalestudy import store
 from scalestudy.model.outline import Outline, Target
+from scalestudy.model.rows import Point, Series
+from scalestudy.model.scaling import SIZE
 from scalestudy.model.shape import Shape
-from scalestudy.model.values import as_texts
 from scalestudy.store.records import Spec
-from scalestudy.store.tables import ATTEMPTS_TABLE, REQUESTS_TABLE, Row
 from scalestudy.topics.forecast.blend import CHECKED_REACH, MIN_POINTS, TOO_FAR, Blend
+from scalestudy.topics.usage.rows import ATTEMPTS, REQUESTS, RequestRow, UsageRow
 
 _MEMORY_MARGIN = 1.15
 _TIME_MARGIN = 1.5
 # What else is in a job: Snakemake, our supervisor, and an agent a rank.
 _JOB_MIB, _RANK_MIB, _JOB_S = 300, 25, 30
+_LIMITS = {"out_of_memory": "mem (or max_mem)", "timeout": "time (or max_time)"}
 _SPARE_CORE = 0.2  # a core that is less busy than this is not needed
 
 
@@ -33,89 +34,94 @@ class Need:
 
 
 def write(study: Outline) -> None:
-    attempts = study.read(ATTEMPTS_TABLE)
-    study.write(REQUESTS_TABLE, request_rows(study, attempts))
+    REQUESTS.write(study, request_rows(study, ATTEMPTS.read(study)))
 
 
-def request_rows(study: Outline, attempts: list[Row]) -> Iterator[Row]:
+def standing(attempts: list[UsageRow]) -> list[UsageRow]:
+    """Each run's last attempt, unless that has been set aside too."""
+    last = {attempt.run_id: attempt for attempt in attempts}.values()
+    return [run for run in last if run.attempt and store.RunFolder(run.run_id).record.exists()]
+
+
+def limits_reached(runs: list[UsageRow]) -> list[str]:
+    """The config's keys for them."""
+    return [keys for status, keys in _LIMITS.items() if any(run.status == status for run in runs)]
+
+
+def request_rows(study: Outline, attempts: list[UsageRow]) -> Iterator[RequestRow]:
     points = defaultdict(list)
-    for row in {row.cells["run_id"]: row for row in attempts}.values():
-        if row.cells.get("attempt") and store.RunFolder(row.cells["run_id"]).record.exists():
-            points[tuple(row.parameters.values())].append(row)
-    series: dict[tuple[str, ...], dict[str, Need]] = defaultdict(dict)
-    short: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for rows in points.values():
-        point = rows[0].parameters
-        if ran_out := {"out_of_memory", "timeout"} & {row.cells["status"] for row in rows}:
-            limits = " and ".join(
-                "time (or max_time)" if s == "timeout" else "mem (or max_mem)"
-                for s in sorted(ran_out)
-            )
-            short[study.series_of(point)].append(point[study.scale])
-            yield Row(point, {"notes": f"a run ran out, so its need is unknown; raise {limits}"})
-        elif need := _measured([row for row in rows if row.cells["status"] == "ok"]):
-            series[study.series_of(point)][point[study.scale]] = need
-            yield Row(point, _cells(need) | {"basis": "measured"})
+    for run in standing(attempts):
+        points[run.point].append(run)
+    needs: dict[Series, dict[str, Need]] = defaultdict(dict)
+    ran_out: dict[Series, list[str]] = defaultdict(list)
+    for point, runs in points.items():
+        if limits := " and ".join(limits_reached(runs)):
+            ran_out[point.series].append(point.scaled)
+            notes = f"a run ran out, so its need is unknown; raise {limits}"
+            yield RequestRow(point=point, notes=notes)
+        elif need := _measured([run for run in runs if run.status == "ok"]):
+            needs[point.series][point.scaled] = need
+            yield replace(_request(point, need), basis="measured")
     for target in study.targets:
-        point = as_texts(target.parameters)
-        key, size = study.series_of(point), point[study.scale]
-        if size in series[key] or size in short[key]:
+        point = study.point(target.parameters)
+        known, short = needs[point.series], ran_out[point.series]
+        if point.scaled in known or point.scaled in short:
             continue
-        if below := [own for own in short[key] if float(own) < float(size)]:
-            yield Row(point, {"notes": f"no model: a run at {study.scale}={below[0]} ran out"})
+        if below := [scaled for scaled in short if float(scaled) < point.size]:
+            notes = f"no model: a run at {study.scale}={below[0]} ran out"
+            yield RequestRow(point=point, notes=notes)
         else:
-            yield Row(
-                point, _modelled(study, target, {float(x): n for x, n in series[key].items()})
-            )
+            yield _modelled(study, target, {float(scaled): need for scaled, need in known.items()})
 
 
-def _measured(rows: list[Row]) -> Need | None:
+def _measured(runs: list[UsageRow]) -> Need | None:
     """The most that any run took, the profiled one too: they share the request."""
-
-    def largest(name: str) -> float:
-        return max((float(row.cells.get(name) or 0) for row in rows), default=0)
-
-    if not rows or any(row.cells.get("notes") for row in rows):
+    if not runs or any(run.notes for run in runs):
         return None
-    if not any(row.cells.get("cpu_efficiency") is not None for row in rows):
+    if all(run.cpu_efficiency is None for run in runs):
         return None  # made before runs were sampled
-    spec = store.read(store.RunFolder(rows[0].cells["run_id"]).spec, Spec)
+    spec = store.read(store.RunFolder(runs[0].run_id).spec, Spec)
+    # Slurm's time includes `setup`.
+    seconds = max(max(r.wall_time_s or 0, (r.slurm_elapsed_s or 0) - _JOB_S) for r in runs)
+    # Threads that had to wait for a core would have kept one busy.
+    busy = max(max(r.busy_cores or 0, (r.runnable_threads or 0) / spec.rank_count) for r in runs)
     return Need(
         spec.shape,
         1 if spec.launch == "once" else spec.shape.replicas_per_node,
-        largest("peak_node_memory_bytes"),
-        max(largest("wall_time_s"), largest("slurm_elapsed_s") - _JOB_S),  # with `setup`
-        # Threads that had to wait for a core would have kept one busy. A server may well idle.
-        None
-        if spec.load
-        else max(largest("busy_cores"), largest("runnable_threads") / spec.rank_count),
+        max(run.peak_node_memory_bytes or 0 for run in runs),
+        float(seconds),
+        None if spec.load else busy,  # a server may well idle
     )
 
 
-def _modelled(study: Outline, target: Target, known: dict[float, Need]) -> dict[str, Any]:
+def _modelled(study: Outline, target: Target, known: dict[float, Need]) -> RequestRow:
     """From the upper ends of the forecasts of a rank's memory and of the wall time."""
-    size, sizes = float(as_texts(target.parameters)[study.scale]), np.array(sorted(known))
+    point, sizes = study.point(target.parameters), np.array(sorted(known))
+    size = point.size
     if len(known) < MIN_POINTS:
-        return {"notes": f"no model: it needs {MIN_POINTS} measured points, and has {len(known)}"}
+        reason = f"it needs {MIN_POINTS} measured points, and has {len(known)}"
+        return RequestRow(point=point, notes=f"no model: {reason}")
     if size < sizes[0] or target.shape is None:
-        return {"notes": f"no model: {target.obstacle or 'below the smallest measured point'}"}
+        reason = target.obstacle or "below the smallest measured point"
+        return RequestRow(point=point, notes=f"no model: {reason}")
     needs, at = [known[own] for own in sizes], np.array([size])
     memories = np.array([max(need.node_bytes / need.ranks_per_node, 2**20) for need in needs])
     # Less than any rank has had is not worth the risk: a part of it does not shrink.
-    rank_bytes = max(Blend("size", sizes, memories).at(at).high[0], memories.min())
+    rank_bytes = max(Blend(SIZE, sizes, memories).at(at).high[0], memories.min())
     times = np.array([need.seconds for need in needs])
     # Start-up and waiting may grow in any way, so time too is modelled as against a size.
-    seconds = Blend("size", sizes, times).at(at).high[0]
-    if study.scaling == "strong":
-        seconds = Blend("strong", sizes, times * sizes).at(at).high[0] / size
+    seconds = Blend(SIZE, sizes, times).at(at).high[0]
+    if study.kind.divides_work:
+        seconds = Blend(study.kind, sizes, times * sizes).at(at).high[0] / size
     ranks = 1 if target.launch == "once" else target.shape.replicas_per_node
-    cells = _cells(Need(target.shape, ranks, rank_bytes * ranks, seconds))
-    notes = [f"could not run there: {target.obstacle}"] * bool(target.obstacle)
-    notes += [TOO_FAR] * bool(size > CHECKED_REACH * sizes[-1])
-    return cells | {"basis": "modelled", "notes": "; ".join(notes)}
+    row = _request(point, Need(target.shape, ranks, rank_bytes * ranks, seconds))
+    notes = [f"could not run there: {target.obstacle}"] if target.obstacle else []
+    if size > CHECKED_REACH * sizes[-1]:
+        notes.append(TOO_FAR)
+    return replace(row, basis="modelled", notes="; ".join(notes) or None)
 
 
-def _cells(need: Need) -> dict[str, Any]:
+def _request(point: Point, need: Need) -> RequestRow:
     shape = need.shape
     needed_mib = need.node_bytes / 2**20 * _MEMORY_MARGIN
     mem_mib = _rounded_up(needed_mib + _JOB_MIB + _RANK_MIB * need.ranks_per_node)
@@ -126,7 +132,9 @@ def _cells(need: Need) -> dict[str, Any]:
     # Bursts too short to see may have used the cores that are cut, and then take longer.
     seconds = need.seconds * (2 if 1 < threads < shape.threads else 1)
     minutes = _rounded_up((seconds * _TIME_MARGIN + _JOB_S) / 60)
-    fewer = f"  # and threads: {threads}, as the other cores were idle" * (threads < shape.threads)
+    config = f"resources: {{mem: {mem_mib}M, time: {minutes}m}}"
+    if threads < shape.threads:
+        config += f"  # and threads: {threads}, as the other cores were idle"
     options = {
         "nodes": shape.nodes,
         "ntasks-per-node": shape.replicas_per_node,
@@ -135,16 +143,17 @@ def _cells(need: Need) -> dict[str, Any]:
         "mem": f"{mem_mib}M",
         "time": f"{minutes // 60}:{minutes % 60:02}:00",
     }
-    return {
-        "mem_mib": mem_mib,
-        "time_s": minutes * 60,
-        "cpus_per_task": threads,
-        "peak_node_memory_bytes": round(need.node_bytes) or None,
-        "wall_time_s": need.seconds,
-        "config": f"resources: {{mem: {mem_mib}M, time: {minutes}m}}{fewer}",
-        "sbatch": "#SBATCH "
-        + " ".join(f"--{name}={value}" for name, value in options.items() if value),
-    }
+    flags = " ".join(f"--{name}={value}" for name, value in options.items() if value)
+    return RequestRow(
+        point=point,
+        mem_mib=mem_mib,
+        time_s=minutes * 60,
+        cpus_per_task=threads,
+        config=config,
+        sbatch=f"#SBATCH {flags}",
+        peak_node_memory_bytes=round(need.node_bytes) or None,
+        wall_time_s=need.seconds,
+    )
 
 
 def _rounded_up(amount: float) -> int:

@@ -3,14 +3,15 @@
 import bisect
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scalestudy.store import RunFolder
 from scalestudy.store.records import Rank, Record, Spec
-from scalestudy.store.samples import Sample, read_samples
+from scalestudy.store.samples import Reading, Sample, read_samples, readings
+from scalestudy.topics.usage.rows import UsageRow
 
 Window = tuple[float, float]  # on a rank's own clock
 _SUSTAINED_S = 0.5  # over less, the kernel's 10 ms ticks make noise
@@ -32,7 +33,7 @@ class SampledRank:
         assert self.rank.use
         if window == self.whole:
             return self.rank.use.cpu_s
-        return _growth(self.samples, "cpu_s", window) or 0
+        return _growth(self.samples, lambda sample: sample.cpu_s, window) or 0
 
 
 def sampled_ranks(record: Record, folder: RunFolder) -> list[SampledRank]:
@@ -51,7 +52,7 @@ def sampled_ranks(record: Record, folder: RunFolder) -> list[SampledRank]:
 def _by_gpu(samples: list[Sample]) -> list[list[Sample]]:
     gpus = defaultdict(list)
     for sample in samples:
-        gpus[sample.get("gpu")].append(sample)
+        gpus[sample.gpu].append(sample)
     return list(gpus.values())
 
 
@@ -70,53 +71,57 @@ def _timed_window(record: Record, rank: Rank) -> Window | None:
     return (max(start, 0), end) if start > -1 and end < latest + 1 else None
 
 
-def summary(record: Record, spec: Spec, folder: RunFolder) -> dict[str, Any]:
+def with_samples(row: UsageRow, record: Record, spec: Spec, folder: RunFolder) -> UsageRow:
     ranks = sampled_ranks(record, folder)
     if len(ranks) < spec.rank_count:
-        return _of_a_killed_run(spec, folder)
+        return _of_a_killed_run(row, spec, folder)
     is_timed = all(own.window and len(own.samples) > 1 for own in ranks)
     windows = [own.window if is_timed and own.window else own.whole for own in ranks]
-    cells: dict[str, Any] = {"cores": spec.shape.cores_per_node * spec.shape.nodes}
+    row = replace(row, cores=spec.shape.cores)
     if is_timed:
-        cells |= {"timed_s": _length(windows), "startup_s": min(start for start, _ in windows)}
+        row = replace(row, timed_s=_length(windows), startup_s=min(start for start, _ in windows))
     sees_all = all(own.rank.use and own.rank.use.is_whole for own in ranks)
     if not sees_all or (spec.launch == "once" and spec.shape.nodes > 1):
-        return cells | {"notes": "started processes where they are not sampled: see slurm_*"}
-    cells |= _cpu(ranks, windows, cells["cores"]) | _memory(ranks, windows) | _other_load(ranks)
+        return replace(row, notes="started processes where they are not sampled: see slurm_*")
+    row = _with_cpu(row, ranks, windows, spec.shape.cores)
+    row = _with_other_load(_with_memory(row, ranks, windows), ranks)
     gpus = [(gpu, window) for own, window in zip(ranks, windows, strict=True) for gpu in own.gpus]
-    return cells | (_gpus(gpus) if gpus else {})
+    return _with_gpus(row, gpus)
 
 
-def _of_a_killed_run(spec: Spec, folder: RunFolder) -> dict[str, Any]:
+def _of_a_killed_run(row: UsageRow, spec: Spec, folder: RunFolder) -> UsageRow:
     files = [read_samples(folder.rank_samples(rank)) for rank in range(spec.rank_count)]
-    peaks = [round(own[-1].get("peak_memory_bytes", 0)) if own else 0 for own in files]
+    peaks = [round(own[-1].peak_memory_bytes or 0) if own else 0 for own in files]
     if not all(peaks):
-        return {}
-    return {
-        "peak_memory_bytes": sum(peaks),
-        "notes": "was killed: its peak is the last one sampled",
-    }
+        return row
+    notes = "was killed: its peak is the last one sampled"
+    return replace(row, peak_memory_bytes=sum(peaks), notes=notes)
 
 
 def _length(windows: list[Window]) -> float:
     return max(end - start for start, end in windows)
 
 
-def _cpu(ranks: list[SampledRank], windows: list[Window], cores: int) -> dict[str, Any]:
+def _with_cpu(
+    row: UsageRow, ranks: list[SampledRank], windows: list[Window], cores: int
+) -> UsageRow:
     def efficiency(of: list[Window]) -> float | None:
         used = sum(own.cpu_s(window) for own, window in zip(ranks, of, strict=True))
         return used / (cores * _length(of)) if _length(of) > 0 else None
 
     pairs = list(zip(ranks, windows, strict=True))
-    runnable = [_mean_in(own.samples, "runnable_threads", window) for own, window in pairs]
-    return {
-        "cpu_efficiency": efficiency(windows),
-        "startup_cpu_efficiency": efficiency([(0, start) for start, _ in windows]),
-        "whole_cpu_efficiency": efficiency([own.whole for own in ranks]),
-        "busy_cores": max(_busy_cores(own, window) for own, window in pairs),
-        "affinity": "; ".join(" ".join(working_affinities(own.rank)) or "?" for own in ranks),
-        "runnable_threads": None if None in runnable else sum(filter(None, runnable)),
-    }
+    runnable = [
+        _mean_in(own.samples, lambda s: s.runnable_threads, window) for own, window in pairs
+    ]
+    return replace(
+        row,
+        cpu_efficiency=efficiency(windows),
+        startup_cpu_efficiency=efficiency([(0, start) for start, _ in windows]),
+        whole_cpu_efficiency=efficiency([own.whole for own in ranks]),
+        busy_cores=max(_busy_cores(own, window) for own, window in pairs),
+        affinity="; ".join(" ".join(working_affinities(own.rank)) or "?" for own in ranks),
+        runnable_threads=None if None in runnable else sum(filter(None, runnable)),
+    )
 
 
 def working_affinities(rank: Rank) -> list[str]:
@@ -132,29 +137,31 @@ def _busy_cores(own: SampledRank, window: Window) -> float:
     if len(own.samples) < 2 or end <= start:
         return own.cpu_s(window) / max(end - start, 1e-9)
     times = np.linspace(start, end, min(max(int((end - start) / _SUSTAINED_S), 1), 500) + 1)
-    return float(np.max(np.diff(_at(own.samples, "cpu_s", times)) / np.diff(times)))
+    cpu_s = np.interp(times, *readings(own.samples, lambda sample: sample.cpu_s))
+    return float(np.max(np.diff(cpu_s) / np.diff(times)))
 
 
-def _memory(ranks: list[SampledRank], windows: list[Window]) -> dict[str, Any]:
+def _with_memory(row: UsageRow, ranks: list[SampledRank], windows: list[Window]) -> UsageRow:
     peaks = [own.rank.use.peak_memory_bytes or 0 for own in ranks if own.rank.use]
     if not any(peaks):  # a rank has none if it ended at once, and was smaller than its agent
-        return {}
+        return row
     by_node: dict[str, int] = defaultdict(int)
     for own, peak in zip(ranks, peaks, strict=True):
         by_node[own.rank.node] += peak
     timed = [
-        max(_values_in(own.samples, "memory_bytes", window), default=0)
+        _largest_in(own.samples, lambda sample: sample.memory_bytes, window)
         for own, window in zip(ranks, windows, strict=True)
     ]
-    return {
-        "peak_memory_bytes": sum(peaks),
-        "peak_node_memory_bytes": max(by_node.values()),
-        "peak_rank_memory_bytes": max(peaks),
-        "timed_memory_bytes": round(sum(timed)) if all(timed) and ranks[0].window else None,
-    }
+    return replace(
+        row,
+        peak_memory_bytes=sum(peaks),
+        peak_node_memory_bytes=max(by_node.values()),
+        peak_rank_memory_bytes=max(peaks),
+        timed_memory_bytes=round(sum(timed)) if all(timed) and ranks[0].window else None,
+    )
 
 
-def _other_load(ranks: list[SampledRank]) -> dict[str, float]:
+def _with_other_load(row: UsageRow, ranks: list[SampledRank]) -> UsageRow:
     """On the busiest host, in cores; and the share of the run's own CPUs that others took."""
     hosts = defaultdict(list)
     for own in ranks:
@@ -164,56 +171,52 @@ def _other_load(ranks: list[SampledRank]) -> dict[str, float]:
         longest = max(own_ranks, key=lambda own: own.whole[1])
         seconds, used = longest.whole[1], sum(own.cpu_s(own.whole) for own in own_ranks)
         if seconds < _RESOLVES_LOAD_S or longest.rank.use is None:
-            return {}
+            return row
         loads.append(max(longest.rank.use.node_busy_s - used, 0) / seconds)
         busy = {tuple(o.rank.cpus): o.rank.use.own_cpus_busy_s for o in own_ranks if o.rank.use}
         shares.append(max(sum(busy.values()) - used, 0) / seconds / sum(map(len, busy)))
-    return {"other_load_cores": max(loads), "other_load_share": max(shares)}
+    return replace(row, other_load_cores=max(loads), other_load_share=max(shares))
 
 
-def _gpus(gpus: list[tuple[list[Sample], Window]]) -> dict[str, Any]:
+def _with_gpus(row: UsageRow, gpus: list[tuple[list[Sample], Window]]) -> UsageRow:
     """Each figure is unknown unless every GPU reports it."""
-    of_each = {
-        "utilization": [_mean_in(samples, "utilization", window) for samples, window in gpus],
-        "power": [_mean_in(samples, "power_w", window) for samples, window in gpus],
-        "energy": [_growth(samples, "energy_j", window) for samples, window in gpus],
-        "memory": [
-            max((s.get("memory_bytes", 0) for s in own), default=0) or None for own, _ in gpus
-        ],
-    }
-    known: dict[str, Any] = {name: each for name, each in of_each.items() if None not in each}
-    combined = {
-        "gpu_utilization": ("utilization", statistics.fmean),
-        "least_gpu_utilization": ("utilization", min),
-        "peak_gpu_memory_bytes": ("memory", lambda each: round(max(each))),
-        "gpu_power_w": ("power", sum),
-        "gpu_energy_j": ("energy", sum),
-    }
-    return {column: how(known[name]) for column, (name, how) in combined.items() if name in known}  # type: ignore[operator]
+    busy = _if_all(_mean_in(samples, lambda s: s.utilization, window) for samples, window in gpus)
+    watts = _if_all(_mean_in(samples, lambda s: s.power_w, window) for samples, window in gpus)
+    joules = _if_all(_growth(samples, lambda s: s.energy_j, window) for samples, window in gpus)
+    peaks = _if_all(max((s.memory_bytes or 0 for s in own), default=0) or None for own, _ in gpus)
+    return replace(
+        row,
+        gpu_utilization=statistics.fmean(busy) if busy else None,
+        least_gpu_utilization=min(busy, default=None),
+        peak_gpu_memory_bytes=round(max(peaks)) if peaks else None,
+        gpu_power_w=sum(watts) if watts else None,
+        gpu_energy_j=sum(joules) if joules else None,
+    )
 
 
-def _at(samples: list[Sample], name: str, times: Any) -> Any:
-    known = [sample for sample in samples if name in sample]
-    return np.interp(times, [s["time_s"] for s in known], [s[name] for s in known])
+def _if_all(numbers: Iterable[float | None]) -> list[float]:
+    found = list(numbers)
+    known = [number for number in found if number is not None]
+    return known if len(known) == len(found) else []
 
 
-def _growth(samples: list[Sample], name: str, window: Window) -> float | None:
-    """Of a counter."""
-    if len(samples) < 2 or any(name not in sample for sample in samples):
+def _growth(samples: list[Sample], counter_of: Reading, window: Window) -> float | None:
+    counter = readings(samples, counter_of)
+    if len(samples) < 2 or len(counter.times) < len(samples):
         return None
-    first, last = _at(samples, name, window)
+    first, last = np.interp(window, *counter)
     return float(last - first)
 
 
-def _values_in(samples: list[Sample], name: str, window: Window) -> list[float]:
-    return [s[name] for s in samples if name in s and window[0] < s["time_s"] <= window[1]]
+def _largest_in(samples: list[Sample], reading: Reading, window: Window) -> float:
+    pairs = zip(*readings(samples, reading), strict=True)
+    return max((value for time, value in pairs if window[0] < time <= window[1]), default=0)
 
 
-def _mean_in(samples: list[Sample], name: str, window: Window) -> float | None:
+def _mean_in(samples: list[Sample], reading: Reading, window: Window) -> float | None:
     """Each value stands for the time since the one before."""
-    known = [sample for sample in samples if name in sample]
-    times = [0.0, *(sample["time_s"] for sample in known)]
+    known = readings(samples, reading)
+    times = [0.0, *known.times]
     first, last = (bisect.bisect_right(times, end, 1) for end in (window[0], window[1] + 1e-3))
     spans = [times[i] - max(times[i - 1], window[0]) for i in range(first, last)]
-    values = [known[i - 1][name] for i in range(first, last)]
-    return statistics.fmean(values, spans) if sum(spans) > 0 else None
+    return statistics.fmean(known.values[first - 1 : last - 1], spans) if sum(spans) > 0 else None

@@ -1,0 +1,124 @@
+"""Whether derived files are current. Contents decide that, and no clock or date.
+
+Whoever makes them leaves a stamp with a digest of all that they came from: our code, the study's
+outline, the files that were read, and the stamps of those. They are current while the same digest
+can be taken again, and they are as they were written.
+"""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+import scalestudy
+from scalestudy import store
+from scalestudy.execution.workfiles import STAMPS
+from scalestudy.model import digests
+
+_CODE = (".py", ".html", ".css", ".js")
+
+
+class _Stamp(msgspec.Struct, frozen=True):
+    origin: str
+    outputs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """Files that are made together."""
+
+    name: str
+    settings: str  # a digest
+    inputs: Callable[[], Iterable[Path]]  # files or folders, which need not exist
+    upstream: Sequence[str]  # the derivations that make any of them
+    outputs: Sequence[Path]
+
+    @contextmanager
+    def stamped(self) -> Iterator[None]:
+        """Around the making. If an input is touched meanwhile, what was read is not known."""
+        _stamp_file(self.name).unlink(missing_ok=True)
+        before = self._versions(), self._origin()
+        yield
+        if (self._versions(), self._origin()) == before:
+            store.write(_stamp_file(self.name), _Stamp(before[1], _contents(self.outputs)))
+
+    def matches_its_stamp(self) -> bool:
+        stamp = _read_stamp(self.name)
+        return stamp is not None and stamp == _Stamp(self._origin(), _contents(self.outputs))
+
+    def _origin(self) -> str:
+        origins = [stamp and stamp.origin for stamp in map(_read_stamp, self.upstream)]
+        return digests.of_data([_code_digest(), self.settings, origins, _contents(self.inputs())])
+
+    def _versions(self) -> list[tuple[Path, object]]:
+        return [(file, _version(file)) for file in files_in(self.inputs())]
+
+
+def outdated(derivations: Iterable[Derivation]) -> dict[str, Derivation]:
+    """By name. Each derivation must come after those that it needs."""
+    found: dict[str, Derivation] = {}
+    for derivation in derivations:
+        if found.keys() & derivation.upstream or not derivation.matches_its_stamp():
+            found[derivation.name] = derivation
+    return found
+
+
+def remove(paths: Iterable[Path]) -> list[Path]:
+    """Gives those that were there."""
+    removed = [path for path in paths if path.exists()]
+    for path in removed:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    return removed
+
+
+def files_in(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        found = sorted(path.rglob("*")) if path.is_dir() else [path]
+        # Snakemake dates a folder by a file that it puts there.
+        yield from (f for f in found if f.is_file() and f.name != ".snakemake_timestamp")
+
+
+def _stamp_file(name: str) -> Path:
+    return STAMPS / f"{name}.json"
+
+
+def _read_stamp(name: str) -> _Stamp | None:
+    try:
+        return store.read(_stamp_file(name), _Stamp)
+    except (FileNotFoundError, store.DamagedFileError):
+        return None
+
+
+def _contents(paths: Iterable[Path]) -> dict[str, str]:
+    return {ascii(str(file)): _digest(file, _version(file)) for file in files_in(paths)}
+
+
+def _version(file: Path) -> object:
+    """Changes with every write, also one that puts the old contents and date back."""
+    try:
+        status = file.stat()
+    except OSError:  # a claim, whose run has just ended
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@cache
+def _digest(file: Path, _version: object) -> str:
+    """A process reads each version of a file once: profiles can be gigabytes."""
+    try:
+        return digests.of_file(file)
+    except OSError:
+        return "unreadable"
+
+
+@cache
+def _code_digest() -> str:
+    sources = sorted(p for p in Path(scalestudy.__file__).parent.rglob("*") if p.suffix in _CODE)
+    return digests.of_data([digests.of_file(path) for path in sources])

@@ -1,0 +1,159 @@
+"""What we do before and after Snakemake's jobs."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from scalestudy import store
+from scalestudy.execution import (
+    derivations,
+    freshness,
+    problems,
+    resubmission,
+    slurm,
+    summary,
+    workfiles,
+)
+from scalestudy.execution.planning import Prepared
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.slurm.accounting import keep_accounting
+from scalestudy.execution.snakemake import markers, neighbours, patches
+from scalestudy.execution.snakemake.terminal import fail, plain_errors, say
+from scalestudy.execution.survey import Survey, take_survey
+from scalestudy.measure.provenance import git_commit
+from scalestudy.model import layout
+from scalestudy.model.errors import InputError
+
+
+class Hooks:
+    def __init__(self, workflow: Any, prepared: Prepared) -> None:
+        self._workflow, self._survey = workflow, prepared.survey
+        self._outlines = list(prepared.survey.plan.studies.values())
+        self._warnings = prepared.warnings  # said again at the end, having scrolled away
+        self._run_ids: list[str] = []
+        self._has_started = False
+        self._problem: str | None = None
+
+    @plain_errors()
+    def start(self) -> None:
+        """Called under Snakemake's lock and never in a dry run: specs are frozen here."""
+        self._has_started = True
+        plan, site, scheduler = self._survey.plan, self._survey.site, self._workflow.scheduler
+        say(self._note_what_is_read())
+        made = derivations.of_all(self._outlines)
+        markers.bring_back_from_the_future(
+            [*workfiles.DUE.rglob("*"), *(path for one in made for path in one.outputs)]
+        )
+        if self._workflow.touch:
+            return
+        jobs = list(self._workflow.dag.needrun_jobs())
+        neighbours.check_sources_stay(jobs, [plan.studies[name] for name in self._studies()], plan)
+        if site.can_measure and site.system.cluster:
+            plugin.adjust(self._workflow.executor_settings, has_accounting=slurm.has_accounting())
+            patches.pace_only_submissions(scheduler)
+        else:
+            patches.keep_runs_alone(scheduler)
+        patches.restart_only_if(scheduler, self._give_more)
+        self._run_ids = [job.wildcards.run for job in jobs if patches.is_run(job)]
+        if site.can_measure and plan.jobs:
+            store.write(layout.SYSTEM, site.system)
+        commit = git_commit(Path.cwd()) if self._run_ids else None
+        for run_id in self._run_ids:
+            folder = store.RunFolder(run_id)
+            if run_id in self._survey.again and folder.record.exists():
+                store.set_aside(run_id)
+            if not folder.record.exists():
+                store.write(folder.spec, replace(self._survey.job(run_id).spec, git_commit=commit))
+
+    def _note_what_is_read(self) -> list[str]:
+        found = neighbours.about_unmade_files(self._workflow.dag, self._outlines)
+        self._warnings += found
+        return found
+
+    def _give_more(self, run_id: str) -> bool:
+        survey = self._survey
+        try:
+            larger = resubmission.after_failure(run_id, survey.plan.jobs, survey.site)
+        except (InputError, OSError) as error:  # the next invocation looks again
+            say([f"{run_id}: {error}"])
+            return False
+        if larger:
+            survey.again[run_id] = larger
+            say([f"{run_id} ran out, and goes again with {summary.limits(larger.spec.request)}"])
+        return larger is not None
+
+    @plain_errors()
+    def succeed(self) -> None:
+        if self._workflow.touch:  # which has made nothing
+            return
+        studies = self._studies()
+        outdated = freshness.outdated(derivations.of_all(self._outlines))
+        cleared = self._clear_away(outdated) if studies else []
+        unquotable = {path for derivation in outdated.values() for path in derivation.outputs}
+        survey = self._look_again().without(unquotable)
+        has_report = derivations.REPORT in self._asked_for() - outdated.keys()
+        lines = [*summary.closing_lines(survey, studies), *cleared, *self._warnings]
+        say([*lines, summary.REPORT_LINE] if has_report else lines)
+        self._problem = problems.problem(survey, studies)
+
+    def _clear_away(self, outdated: dict[str, freshness.Derivation]) -> list[str]:
+        """Beside a new table, an old one would pass for as new."""
+        asked_for = self._asked_for()
+        studies = [self._survey.plan.studies[name] for name in self._studies()]
+        beside = {one.name for study in studies for one in derivations.of_study(study).values()}
+        left_behind = (outdated.keys() & {*beside, derivations.REPORT}) - asked_for
+        removed = freshness.remove(path for name in left_behind for path in outdated[name].outputs)
+        freshness.remove(derivations.leftovers(studies))
+        lines = []
+        if removed:
+            lines.append(
+                f"Removed {len(removed)} outdated tables, figures and reports that were not asked "
+                "for; snakemake with no target makes them again."
+            )
+        if outdated.keys() & asked_for:
+            lines.append(
+                "warning: what the tables are made from has changed meanwhile, so some are "
+                "outdated already; run this again"
+            )
+        return lines
+
+    @plain_errors()
+    def salvage(self) -> None:
+        """Snakemake analyses nothing behind a job that Slurm refused or killed, so we do."""
+        survey = self._look_again()
+        # After Ctrl-C the plugin still submits the jobs that it had begun to.
+        if stragglers := [survey.in_queue[i] for i in self._run_ids if i in survey.in_queue]:
+            slurm.cancel(stragglers)
+            survey = self._look_again()
+        if self._run_ids:
+            keep_accounting(self._run_ids, wait=True)
+            derivations.make_all(self._outlines)
+            lines = [*summary.closing_lines(survey, self._studies()), summary.REPORT_LINE]
+            if left := len(survey.to_measure):
+                lines.append(f"The same command makes the runs that are left: {left}")
+            say(lines)
+
+    def end(self) -> None:
+        """After the user's own hook, so that a failed run does not keep it from being called."""
+        if self._workflow.dryrun:
+            say(self._note_what_is_read())
+        elif not self._has_started:  # there was nothing to do
+            self._note_what_is_read()
+            self.succeed()
+        if self._problem:
+            fail(self._problem)
+
+    def _look_again(self) -> Survey:
+        return take_survey(self._survey.plan, self._survey.site)
+
+    def _asked_for(self) -> set[str]:
+        """The derivations that the jobs stand for, known by their markers."""
+        inputs = (Path(file) for job in self._workflow.dag.jobs for file in job.input)
+        markers = (path for path in inputs if path.is_relative_to(workfiles.DUE))
+        return {str(path.relative_to(workfiles.DUE)) for path in markers}
+
+    def _studies(self) -> list[str]:
+        jobs = (job for job in self._workflow.dag.jobs if neighbours.is_ours(job))
+        asked_for = {job.wildcards.get("study") for job in jobs}
+        return [name for name in self._survey.plan.studies if name in asked_for]

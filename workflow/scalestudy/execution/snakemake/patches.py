@@ -1,0 +1,96 @@
+"""What we change in Snakemake, for want of a supported way. Each is made on one object.
+
+tests/execution/test_patches.py fails, by the name of the method, when Snakemake changes one.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any, Protocol
+
+
+class Hooks(Protocol):
+    def start(self) -> None: ...
+    def succeed(self) -> None: ...
+    def salvage(self) -> None: ...
+    def end(self) -> None: ...
+
+
+def add_hooks(workflow: Any, ours: Hooks) -> None:
+    """A workflow has one hook of each kind, which the Snakefile may set after it has loaded us.
+
+    Nor has it any for a dry run, or for when there is nothing to do; `end` is called then too.
+    """
+    execute = workflow.execute
+
+    def execute_with_hooks(*arguments: Any, **options: Any) -> Any:
+        workflow._onstart = _both(ours.start, workflow._onstart)
+        workflow._onsuccess = _both(ours.succeed, workflow._onsuccess)
+        workflow._onerror = _both(ours.salvage, workflow._onerror, even_if_ours_fails=True)
+        outcome = execute(*arguments, **options)
+        ours.end()
+        return outcome
+
+    workflow.execute = execute_with_hooks
+
+
+def _both(
+    ours: Callable[[], None], theirs: Callable[[Any], None], *, even_if_ours_fails: bool = False
+) -> Callable[[Any], None]:
+    def hook(log: Any) -> None:
+        try:
+            ours()
+        except BaseException:
+            if even_if_ours_fails:
+                theirs(log)
+            raise
+        theirs(log)
+
+    return hook
+
+
+def is_run(job: Any) -> bool:
+    return not job.is_group() and bool(job.rule.name == "measure")
+
+
+def restart_only_if(scheduler: Any, goes_again: Callable[[str], bool]) -> None:
+    """Snakemake's own `retries` would also repeat a crash, or a job that the user has cancelled."""
+    handle_error = scheduler._handle_error
+
+    def decide(job: Any, *arguments: Any, **options: Any) -> None:
+        if is_run(job):
+            job.rule.restart_times = job.attempt if goes_again(job.wildcards.run) else 0
+        handle_error(job, *arguments, **options)
+
+    scheduler._handle_error = decide
+
+
+def pace_only_submissions(scheduler: Any) -> None:
+    """Snakemake's `max-jobs-per-timespan` would also hold up every table and figure."""
+    select = scheduler.job_selector
+
+    def select_local_freely(jobs: set[Any]) -> list[Any]:
+        limiter, selected = scheduler.job_rate_limiter, []
+        local = {job for job in jobs if job.is_local}
+        groups = filter(None, [jobs - local, local])
+        for group in sorted(groups, key=lambda group: -max(job.priority for job in group)):
+            scheduler.job_rate_limiter = None if group is local else limiter
+            scheduler.resources["_job_count"] = sys.maxsize  # as it must be without a limiter
+            selected += select(group)
+        scheduler.job_rate_limiter = limiter
+        return selected
+
+    scheduler.job_selector = select_local_freely
+
+
+def keep_runs_alone(scheduler: Any) -> None:
+    """A local run claims all cores, but `--max-threads` and `--set-threads` cut that down."""
+    select = scheduler.job_selector
+
+    def select_one_run_or_none(jobs: set[Any]) -> Any:
+        if any(map(is_run, scheduler.running)):
+            return []
+        if is_run(first := max(jobs, key=lambda job: job.priority)):
+            return [] if scheduler.running else select({first})
+        return select({job for job in jobs if not is_run(job)})
+
+    scheduler.job_selector = select_one_run_or_none

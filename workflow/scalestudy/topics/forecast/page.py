@@ -1,0 +1,37 @@
+"""The section with the forecast and the fitted laws."""
+
+from scalestudy.model.outline import Outline
+from scalestudy.render import text_tables
+from scalestudy.render.page import Page
+from scalestudy.render.text_tables import TextTable, known, ranged, share
+from scalestudy.topics.forecast.rows import FORECAST, LAWS
+
+
+def section(page: Page, study: Outline) -> str:
+    laws = text_tables.make(
+        study,
+        LAWS.read(study),
+        {
+            "Law": lambda row: row.law,
+            "Fit": lambda row: row.description,
+            "Held-back error": lambda row: known(row.held_back_error, "{:.1%}".format),
+            "Weight": lambda row: share(row.weight),
+        },
+    )
+    forecast = forecast_table(study, with_notes=True)
+    if not (forecast.rows or laws.rows):
+        return ""
+    return page.render("topics/forecast/section.html", forecast=forecast, laws=laws)
+
+
+def forecast_table(study: Outline, *, with_notes: bool = False) -> TextTable:
+    return text_tables.make(
+        study,
+        FORECAST.read(study),
+        {
+            study.metric_label: lambda row: ranged(row.value, 3),
+            "Speedup": lambda row: ranged(row.speedup, 3),
+            "Efficiency": lambda row: share(row.efficiency.value) if row.efficiency else None,
+            "Notes": lambda row: row.notes if with_notes else None,
+        },
+    )
