@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-import psutil
-
 from scalestudy import store
 from scalestudy.execution import slurm
 from scalestudy.execution.slurm import plugin
 from scalestudy.execution.systems import Site
+from scalestudy.measure import proc
+from scalestudy.measure.attempts import earlier_records
 from scalestudy.measure.failure import slurm_killed_it_for_memory
 from scalestudy.model.status import Ending
 from scalestudy.store.records import Claim, Record
@@ -31,12 +31,20 @@ def record_failed_job(run_id: str, job_id: str | None, site: Site) -> None:
     """Also one that ran out before its run could begin, having too little even for Snakemake."""
     run = store.RunFolder(run_id)
     if job_id and not run.claim.exists() and not run.record.exists():
-        is_this_attempts = plugin.log_of(run_id, job_id).stat().st_mtime > run.spec.stat().st_mtime
-        ending = _slurm_ending(job_id, run) if is_this_attempts else None
+        ending = _slurm_ending(job_id, run) if _is_of_this_attempt(job_id, run_id) else None
         if ending and ending[0] in ("out_of_memory", "timeout"):
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
             store.write(run.claim, Claim(host="", pid=0, started_at=now, slurm_job_id=job_id))
     record_lost_runs([run_id], site)
+
+
+def _is_of_this_attempt(job_id: str, run_id: str) -> bool:
+    """If Slurm refused this attempt, the last job with a log is an earlier attempt's."""
+    if any(record.slurm_job_id == job_id for record in earlier_records(run_id)):
+        return False
+    # Only for a job that nobody recorded is there nothing better than the files' times.
+    spec = store.RunFolder(run_id).spec
+    return plugin.log_of(run_id, job_id).stat().st_mtime > spec.stat().st_mtime
 
 
 def record_lost_runs(run_ids: Iterable[str], site: Site) -> None:
@@ -54,9 +62,8 @@ def record_lost_runs(run_ids: Iterable[str], site: Site) -> None:
         except store.DamagedFileError:  # the machine went down as it began
             run.claim.unlink()
             continue
-        ending = (
-            _slurm_ending(claim.slurm_job_id, run) if claim.slurm_job_id else _local_ending(claim)
-        )
+        job_id = claim.slurm_job_id
+        ending = _slurm_ending(job_id, run) if job_id else _local_ending(claim, run_id)
         if ending and not run.record.exists():
             record = Record(
                 run_id=run_id,
@@ -74,7 +81,7 @@ def is_running_here(run_id: str) -> bool:
         claim = store.read(store.RunFolder(run_id).claim, Claim)
     except (FileNotFoundError, store.DamagedFileError):
         return False
-    return claim.host == os.uname().nodename and _local_ending(claim) is None
+    return claim.host == os.uname().nodename and _is_alive(claim, run_id)
 
 
 def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | None:
@@ -90,16 +97,19 @@ def _slurm_ending(job_id: str, run: store.RunFolder) -> tuple[Ending, str] | Non
     return _ENDINGS[state], f"Slurm job {job_id} " + (f"ended as {state}" if state else "is gone")
 
 
-def _local_ending(claim: Claim) -> tuple[Ending, str] | None:
+def _local_ending(claim: Claim, run_id: str) -> tuple[Ending, str] | None:
     if claim.host != os.uname().nodename:  # on a shared file system, it may well be alive
         return None
-    try:
-        # Process ids are used again; one that was born after the claim is another process.
-        process = psutil.Process(claim.pid)
-        alive = (
-            process.status() != psutil.STATUS_ZOMBIE
-            and process.create_time() < datetime.fromisoformat(claim.started_at).timestamp() + 2
-        )
-    except psutil.NoSuchProcess:
-        alive = False
-    return None if alive else ("cancelled", f"its process on {claim.host} was killed")
+    if _is_alive(claim, run_id):
+        return None
+    return "cancelled", f"its process on {claim.host} was killed"
+
+
+def _is_alive(claim: Claim, run_id: str) -> bool:
+    """Process ids are used again. The time of day cannot tell two apart, since clocks are set."""
+    process = proc.stat(str(claim.pid))
+    if process is None or process.has_ended:
+        return False
+    if claim.start_ticks is None:  # an earlier release wrote the claim
+        return {"scalestudy.measure", run_id} <= set(proc.arguments(claim.pid))
+    return (claim.boot_id, claim.start_ticks) == (proc.boot_id(), process.start_ticks)

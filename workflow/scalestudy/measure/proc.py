@@ -23,6 +23,7 @@ class Stat(NamedTuple):
     page_faults: int
     ticks: int
     ticks_of_ended_children: int
+    start_ticks: int  # since the boot
 
 
 class Sizes(NamedTuple):
@@ -56,7 +57,16 @@ def stat(task: str) -> Stat | None:
         page_faults=int(fields[7]),
         ticks=int(fields[11]) + int(fields[12]),
         ticks_of_ended_children=int(fields[13]) + int(fields[14]),
+        start_ticks=int(fields[19]),
     )
+
+
+def boot_id() -> str | None:
+    return _read("sys/kernel/random/boot_id").decode().strip() or None
+
+
+def arguments(pid: int) -> list[str]:
+    return _read(f"{pid}/cmdline", limit=-1).decode(errors="replace").split("\0")
 
 
 def sizes(pid: int) -> Sizes | None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from scalestudy import store
-from scalestudy.measure import allocation, processes, provenance, reservations
+from scalestudy.measure import allocation, proc, processes, provenance, reservations
 from scalestudy.measure.agents import Agents
 from scalestudy.measure.environment import prepare_environment
 from scalestudy.measure.failure import RunFailedError
@@ -93,11 +93,14 @@ def _may_get_more(record: Record, spec: Spec) -> bool:
 
 
 def _claim(spec: Spec, run: store.RunFolder) -> Claim:
+    process = proc.stat("self")
     claim = Claim(
         host=os.uname().nodename,
         pid=os.getpid(),
         started_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
         slurm_job_id=os.environ.get("SLURM_JOB_ID") if spec.cluster else None,
+        boot_id=proc.boot_id(),
+        start_ticks=process.start_ticks if process else None,
     )
     store.write(run.claim, claim)
     # A requeued job finds its first attempt's.

@@ -86,6 +86,9 @@ class Claim(Struct, frozen=True, kw_only=True):
     pid: int
     started_at: str
     slurm_job_id: str | None = None
+    # With the pid, they name one process for good, whatever is done to the clock.
+    boot_id: str | None = None
+    start_ticks: int | None = None  # since the boot
 
 
 class Use(Struct, frozen=True, kw_only=True):
