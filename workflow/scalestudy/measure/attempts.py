@@ -1,6 +1,8 @@
-"""What became of a run's earlier attempts."""
+"""A run's attempts: what became of the earlier ones, and how this one makes way for the next."""
 
 from contextlib import suppress
+
+from msgspec.structs import replace
 
 from scalestudy import store
 from scalestudy.model.errors import InputError
@@ -14,3 +16,9 @@ def earlier_records(run_id: str) -> list[Record]:
         with suppress(OSError, InputError):
             records.append(store.read(attempt.record, Record))
     return records
+
+
+def cancelled(record: Record, cause: str) -> Record:
+    """Without its wall time too, or a corrected metric would find a value in its logs again."""
+    nothing = replace(record, value=None, wall_time_s=None, served=None, samples=[], reports=[])
+    return replace(nothing, status="cancelled", cause=cause, notes=[])

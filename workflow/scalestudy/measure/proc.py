@@ -16,14 +16,21 @@ _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
 
 class Stat(NamedTuple):
     name: bytes
-    is_runnable: bool
-    has_ended: bool
+    state: bytes
     parent: int
     is_fork: bool
     page_faults: int
     ticks: int
     ticks_of_ended_children: int
     start_ticks: int  # since the boot
+
+    @property
+    def is_runnable(self) -> bool:
+        return self.state == b"R"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state == b"Z"
 
 
 class Sizes(NamedTuple):
@@ -50,8 +57,7 @@ def stat(task: str) -> Stat | None:
         return None
     return Stat(
         name=head.partition(b"(")[2],
-        is_runnable=fields[0] == b"R",
-        has_ended=fields[0] == b"Z",
+        state=fields[0],
         parent=int(fields[1]),
         is_fork=bool(int(fields[6]) & _FORKED_WITHOUT_EXEC),
         page_faults=int(fields[7]),

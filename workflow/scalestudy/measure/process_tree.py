@@ -51,6 +51,11 @@ class ProcessTree:
     def cpu_s(self) -> float:
         return self._cpu_s
 
+    @property
+    def states(self) -> set[bytes]:
+        """Of those that were alive at the last look, as proc(5) spells them."""
+        return {stat.state for stat in self._stats.values() if not stat.has_ended}
+
     def memory_bytes(self, may_count: bool = True) -> int:
         return self._memory.sample(self._stats, may_count)
 

@@ -8,6 +8,8 @@ import time
 
 import psutil
 
+from scalestudy.measure import proc
+
 _PR_SET_CHILD_SUBREAPER = 36  # prctl(2)
 _GRACE_S = 2
 BASH = ("bash", "-e", "-o", "pipefail", "-c")  # so that `crash | tee log` is a failure
@@ -25,6 +27,11 @@ def living_descendants() -> list[psutil.Process]:
             if process.status() != psutil.STATUS_ZOMBIE:
                 living.append(process)
     return living
+
+
+def any_descendant_is_stopped() -> bool:
+    stats = (proc.stat(str(process.pid)) for process in living_descendants())
+    return any(stat and stat.state == b"T" for stat in stats)
 
 
 def end_descendants() -> None:

@@ -94,6 +94,7 @@ def _serve(spec: Spec, run: store.RunFolder, rank: int, local_rank: int, control
         exit_code=exit_code,
         left_processes=len(processes.living_descendants()),
         use=use,
+        stops=sampler.stop_detector.found(),
     )
     store.write(run.rank_result(rank), report)
     _say("done", rank, str(exit_code))
@@ -113,7 +114,11 @@ def _time(
         stopped.set()
         processes.end_descendants()
 
+    def continued(*_: object) -> None:
+        sampler.stop_detector.was_continued = True
+
     signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGCONT, continued)
     start_s = time.monotonic()
     program = subprocess.Popen(
         [*processes.BASH, command],

@@ -15,6 +15,7 @@ import psutil
 from scalestudy.measure import hardware, processes
 from scalestudy.measure.gpus import Devices, Reading
 from scalestudy.measure.process_tree import ProcessTree
+from scalestudy.measure.stop_detector import StopDetector
 from scalestudy.store.records import GPU_SAMPLE_COLUMNS, SAMPLE_COLUMNS, Use
 
 _INTERVAL_S = 0.1
@@ -27,6 +28,8 @@ _ROWS_A_DOUBLING = 140  # of the time run: a day leaves some 2,000 rows
 class Sampler:
     def __init__(self, file: Path, gpu_file: Path, devices: Devices | None) -> None:
         self._tree, self._devices = ProcessTree(), devices
+        self.stop_detector = StopDetector()
+        self._due_after_s = _INTERVAL_S
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._sample_until_stopped, daemon=True)
         self._file, self._gpu_file = file, gpu_file
@@ -42,6 +45,7 @@ class Sampler:
 
     def start(self, start_s: float) -> None:
         self._start_s = start_s
+        self.stop_detector.start(start_s)
         self._thread.start()
 
     def stop(self, end_s: float) -> Use:
@@ -51,6 +55,8 @@ class Sampler:
         node_s, own_s = (now - then for now, then in zip(_busy_s(), self._busy_s, strict=True))
         processes.reap_orphans()
         self._tree.look()
+        # A program whose sleep ran out during a stop ends at once, before the next sample.
+        self.stop_detector.sampled(self._tree, end_s, self._due_after_s)
         if self._devices:
             self._readings.append(self._devices.read())
         self._write(max(end_s - self._start_s, self._written_s))
@@ -71,6 +77,7 @@ class Sampler:
         if self._devices:
             self._write_gpus(0, [[own._replace(utilization=None) for own in self._devices.read()]])
         plain_s = 0.0  # our CPU time, but for counts of shared pages
+        looked_s = 0.0  # our CPU time before the last look
         for count in itertools.count(1):
             spent_s = time.thread_time()
             owed_s = spent_s / _MOST_OF_A_CORE - (time.monotonic() - self._start_s) - _CREDIT_S
@@ -79,9 +86,13 @@ class Sampler:
             # One count can cost seconds of our share. Half of it pays that off, and the other
             # half goes on sampling without counts.
             wait_s = max(_INTERVAL_S, min(owed_s, 2 * last_s / _MOST_OF_A_CORE))
+            # Our own work since the last look does not make the next one late.
+            self._due_after_s = wait_s + spent_s - looked_s
             if self._stopped.wait(wait_s):
                 return
             self._tree.look()
+            self.stop_detector.sampled(self._tree, time.monotonic(), self._due_after_s)
+            looked_s = spent_s
             resident = self._tree.memory_bytes(may_count=owed_s <= wait_s)
             self._memory_bytes = max(self._memory_bytes, resident)
             if count % _THREADS_AND_GPUS_EVERY == 2:

@@ -15,11 +15,13 @@ from msgspec.structs import replace
 from scalestudy import store
 from scalestudy.measure import allocation, proc, processes, provenance, reservations
 from scalestudy.measure.agents import Agents
+from scalestudy.measure.attempts import earlier_records
 from scalestudy.measure.environment import prepare_environment
 from scalestudy.measure.failure import RunFailedError
 from scalestudy.measure.judging import with_results
 from scalestudy.measure.launchers import launcher_for
 from scalestudy.measure.serving import trial
+from scalestudy.measure.stops import with_stops
 from scalestudy.model import growth
 from scalestudy.model.errors import InputError
 from scalestudy.model.status import PROFILED
@@ -114,6 +116,10 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
     record = Record(run_id=spec.run_id, status="ok", unit=spec.metric.unit, versions=spec.software)
     processes.adopt_orphans()
     agents = Agents(spec, run)
+    last = next(reversed(earlier_records(spec.run_id)), None)
+    continuations: list[int] = []
+    signal.signal(signal.SIGCONT, lambda number, _frame: continuations.append(number))
+    timed_out_after_a_stop = False
     try:
         for number in _STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
@@ -139,6 +145,10 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
             agents.wait()
     except RunFailedError as failure:
         record = replace(record, status=failure.status, cause=str(failure))
+        # Asked here, since setup has no agent, and an agent that is still stopped cannot report.
+        timed_out_after_a_stop = failure.status == "timeout" and (
+            bool(continuations) or processes.any_descendant_is_stopped()
+        )
     except OSError as error:
         record = replace(record, status="failed", cause=f"could not be launched: {error}")
     finally:
@@ -147,7 +157,7 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
         agents.release()
         processes.end_descendants()
         processes.reap_orphans()
-    return with_results(record, spec, run)
+    return with_stops(with_results(record, spec, run), last, timed_out_after_a_stop)
 
 
 def _port(held: ExitStack) -> int:

@@ -103,6 +103,14 @@ class Use(Struct, frozen=True, kw_only=True):
     is_whole: bool  # False: it started processes elsewhere, which are not counted
 
 
+class Stops(Struct, frozen=True, kw_only=True):
+    """For how long one rank was not allowed to run, to about a tenth of a second."""
+
+    suspended_s: float = 0  # with its agent, or the machine slept: never the program's own doing
+    program_stopped_s: float = 0  # all of the program's processes at once
+    doubtful_s: float = 0  # only some of them, or our samples came late without a known reason
+
+
 class Rank(Struct, frozen=True, kw_only=True):
     """What one process really got, and how it ended."""
 
@@ -121,6 +129,7 @@ class Rank(Struct, frozen=True, kw_only=True):
     exit_code: int  # negative: killed by that signal
     left_processes: int
     use: Use | None = None
+    stops: Stops | None = None
 
 
 _CpuList = Annotated[str, Meta(pattern=r"^\d{1,5}(-\d{1,5})?(,\d{1,5}(-\d{1,5})?)*$")]
@@ -190,6 +199,8 @@ class Record(Struct, frozen=True, kw_only=True):
     versions: dict[str, str] = field(default_factory=dict)
     programs: dict[str, str] = field(default_factory=dict)  # path: SHA-256
     git_commit: str | None = None
+    # What disturbed it. If the next attempt meets the same, the program does it to itself.
+    had_unexplained_stop: bool = False
 
 
 class System(Struct, frozen=True, kw_only=True):
