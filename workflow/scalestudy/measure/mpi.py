@@ -8,10 +8,11 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from typing import Literal
 
 from scalestudy.measure.failure import RunFailedError
-from scalestudy.measure.provenance import programs_in
+from scalestudy.measure.named_files import named_files
 from scalestudy.store.records import Spec
 
 Family = Literal["Open MPI", "MPICH"]
@@ -50,7 +51,8 @@ def srun_options(spec: Spec) -> list[str]:
 
 
 def _family_of_program(spec: Spec) -> Family | None:
-    libraries = _output("ldd", *map(str, programs_in(spec.command)))
+    programs = named_files(spec.command, Path.cwd()).programs
+    libraries = _output("ldd", *map(str, sorted(programs)))
     if re.search(r"libmpi\.so\.[24]0|libopen-pal", libraries):
         return "Open MPI"
     return "MPICH" if re.search(r"libmpich|libmpi\.so\.12", libraries) else None

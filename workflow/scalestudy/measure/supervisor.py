@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,15 +18,14 @@ from scalestudy.measure.agents import Agents
 from scalestudy.measure.attempts import earlier_records
 from scalestudy.measure.environment import prepare_environment
 from scalestudy.measure.failure import RunFailedError
+from scalestudy.measure.inputs import Inputs
 from scalestudy.measure.judging import with_results
 from scalestudy.measure.launchers import launcher_for
 from scalestudy.measure.serving import trial
 from scalestudy.measure.stops import with_stops
 from scalestudy.model import growth
-from scalestudy.model.errors import InputError
 from scalestudy.model.status import PROFILED
 from scalestudy.store.records import Claim, Record, Spec
-from scalestudy.store.sources import digest_of_sources, source_files
 
 _ROOM_BYTES, _NO_ROOM = 1 << 16, (errno.ENOSPC, errno.EDQUOT)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -115,7 +114,7 @@ def _claim(spec: Spec, run: store.RunFolder) -> Claim:
 def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) -> Record:
     record = Record(run_id=spec.run_id, status="ok", unit=spec.metric.unit, versions=spec.software)
     processes.adopt_orphans()
-    agents = Agents(spec, run)
+    agents, inputs = Agents(spec, run), Inputs(spec, folder, held)
     last = next(reversed(earlier_records(spec.run_id)), None)
     continuations: list[int] = []
     signal.signal(signal.SIGCONT, lambda number, _frame: continuations.append(number))
@@ -124,12 +123,12 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
         for number in _STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 signal.signal(number, _interrupt)
-        _check_sources(spec)
+        inputs.before_setup()
         prepare_environment(spec, run)
+        inputs.before_command()
         record = replace(
             record,
             versions=provenance.versions(spec),
-            programs=provenance.program_digests(spec, folder),
             git_commit=provenance.git_commit(folder) or spec.git_commit,
         )
         pipes = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="scalestudy-")))
@@ -157,7 +156,8 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
         agents.release()
         processes.end_descendants()
         processes.reap_orphans()
-    return with_stops(with_results(record, spec, run), last, timed_out_after_a_stop)
+    record = inputs.judged(with_results(record, spec, run), last)
+    return with_stops(record, last, timed_out_after_a_stop)
 
 
 def _port(held: ExitStack) -> int:
@@ -168,14 +168,3 @@ def _port(held: ExitStack) -> int:
 
 def _interrupt(number: int, _frame: object) -> None:
     raise RunFailedError(f"interrupted by {signal.Signals(number).name}", "cancelled")
-
-
-def _check_sources(spec: Spec) -> None:
-    """The id stands for the files as they were when the run was planned."""
-    cause = "the files under sources changed after it was planned"
-    with suppress(InputError):
-        if digest_of_sources(spec.sources) == spec.sources_digest:
-            return
-        latest = max(source_files(spec.sources), key=lambda file: file.stat().st_mtime)
-        cause += f", last of all {latest}; keep the program's own output out of sources"
-    raise RunFailedError(cause, "cancelled")

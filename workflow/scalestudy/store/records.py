@@ -201,6 +201,7 @@ class Record(Struct, frozen=True, kw_only=True):
     git_commit: str | None = None
     # What disturbed it. If the next attempt meets the same, the program does it to itself.
     had_unexplained_stop: bool = False
+    changed_files: list[str] = field(default_factory=list)
 
 
 class System(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,9 @@
 """The fingerprint of the files under a study's `sources`."""
 
 import glob
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from scalestudy.model import digests
@@ -10,9 +12,12 @@ from scalestudy.model.layout import DEFAULT_CONFIG, RESULTS
 
 
 def digest_of_sources(patterns: Iterable[str]) -> str | None:
-    """Of the contents and the names within the study folder, so that the folder can move."""
-    files = source_files(patterns)
-    named = sorted((p.name if p.is_absolute() else p.as_posix(), digests.of_file(p)) for p in files)
+    return digest_of_contents({file: digests.of_file(file) for file in source_files(patterns)})
+
+
+def digest_of_contents(contents: Mapping[Path, str]) -> str | None:
+    """Of the files' digests and their names within the study folder, so that it can move."""
+    named = sorted((p.name if p.is_absolute() else p.as_posix(), d) for p, d in contents.items())
     return digests.of_data(named) if named else None
 
 
@@ -27,6 +32,28 @@ def source_files(patterns: Iterable[str]) -> set[Path]:
             raise InputError(f'no file matches "{pattern}"; paths start at the study folder')
         files |= matched
     return files
+
+
+def folders_of(files: Iterable[Path], patterns: Iterable[str]) -> set[Path]:
+    """Those in which a new file could be a source."""
+    if all(Path(pattern).is_file() for pattern in patterns):
+        return set()
+    named = {Path(pattern).absolute() for pattern in patterns if Path(pattern).is_dir()}
+    return named | {file.parent for file in files}
+
+
+def would_count(path: Path, patterns: Iterable[str]) -> bool:
+    """Whether a file that is no longer there was a source, going by its name alone."""
+    if path.name.startswith(".") or path.name == "__pycache__":
+        return False
+    for pattern in patterns:
+        literal = Path(pattern).exists()
+        # To fnmatch a * spans folders already.
+        wanted = glob.escape(pattern) if literal else pattern.replace("**/", "*")
+        wanted = os.path.join(glob.escape(str(Path.cwd())), Path(wanted))  # noqa: PTH118
+        if any(fnmatchcase(str(part), wanted.removesuffix("/.")) for part in (path, *path.parents)):
+            return True
+    return False
 
 
 def _files_of(path: Path, ours: list[Path]) -> list[Path]:
