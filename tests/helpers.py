@@ -214,8 +214,8 @@ class StudyFolder:
     def scalestudy(self, *arguments, status=0):
         """The command in this process, which spares the seconds that its imports take.
 
-        Use `run` for what needs a process of its own: Slurm, `retry`, whose lock is held until
-        the process ends, and a changed program, whose digest is cached until then.
+        Use `run` for what needs a process of its own: Slurm, and `retry`, whose lock is held
+        until the process ends.
         """
         output = io.StringIO()
         with (

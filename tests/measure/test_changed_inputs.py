@@ -15,6 +15,7 @@ from scalestudy.execution.systems import Site
 from scalestudy.measure import file_events
 from scalestudy.measure.inputs import Inputs
 from scalestudy.store.records import Record
+from scalestudy.store.staleness import what_changed
 
 FILES = "b b.bash b.awk x.rb x.js m.mk env.sh local.py sub/b.bash src/a.c src/deep/b.c out.txt"
 EDIT_AND_RESTORE = "cp -p {0} kept; echo edited >{0}; cp -p kept {0}"
@@ -224,9 +225,8 @@ def test_an_edited_script_makes_runs_stale_and_their_own_output_does_not(folder)
         folder.measure(job.spec)
 
     def changes():
-        survey._digest.cache_clear()
         found = survey.take_survey(plan, Site(LAPTOP, can_measure=True))
-        return [found.what_changed_since(state) for state in found.states["s"]]
+        return [what_changed(found.plan.studies["s"], state) for state in found.states["s"]]
 
     assert changes() == [[], []]
     Path("b.bash").write_text("true")

@@ -18,6 +18,7 @@ from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import Outline
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.readers.profiles.files import read_as_one
+from scalestudy.store.staleness import what_changed
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -133,7 +134,8 @@ def retry(
     prepared = _prepare(configfile, config, profile)
     survey = prepared.survey
     lock.take()
-    states = [state for study in _studies(prepared, studies) for state in survey.states[study.name]]
+    named = _studies(prepared, studies)
+    states = [state for study in named for state in survey.states[study.name]]
     # A slip in an edited metric is no reason to measure again. A run that skipped itself may
     # find other hardware next time.
     chosen = {
@@ -144,7 +146,8 @@ def retry(
     }
     # Studies can share a run and read different metrics from it.
     chosen -= {s.run.run_id for all_ in survey.states.values() for s in all_ if s.status == "ok"}
-    chosen |= {s.run.run_id for s in states if stale and survey.what_changed_since(s)}
+    for study in named if stale else []:
+        chosen |= {s.run.run_id for s in survey.states[study.name] if what_changed(study, s)}
     for run_id in sorted(chosen):
         _show(store.set_aside(run_id))
     runs = "1 run" if len(chosen) == 1 else f"{len(chosen)} runs"

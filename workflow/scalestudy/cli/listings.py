@@ -11,6 +11,7 @@ from scalestudy.model import growth
 from scalestudy.model.cost import Cost
 from scalestudy.model.outline import Outline
 from scalestudy.store.records import Spec
+from scalestudy.store.staleness import what_changed
 from scalestudy.store.states import RunState
 
 _MOST_SKIPPED = 6
@@ -64,7 +65,7 @@ def status_listing(survey: Survey) -> Iterator[str | Table]:
         yield _heading(study, states)
         table = plain_table("point", "run", "status", study.metric.unit, "")
         for state in states:
-            changed = survey.what_changed_since(state)
+            changed = what_changed(study, state)
             job_id = survey.in_queue.get(state.run.run_id)
             details = [
                 state.cause,

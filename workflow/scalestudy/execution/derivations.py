@@ -12,6 +12,7 @@ from scalestudy.model import digests, layout
 from scalestudy.model.outline import Outline
 from scalestudy.model.steps import Step
 from scalestudy.readers.profiles import pattern
+from scalestudy.store.staleness import programs_of
 
 REPORT = "write_report"
 
@@ -68,6 +69,7 @@ def measurements_of(study: Outline) -> Iterator[Path]:
             yield from (attempt.claim, attempt.record, attempt.accounting)
         if run.is_profiled and folder.record.exists():
             yield folder.profiles
+    yield from dict.fromkeys(programs_of(study))
 
 
 def _digest(studies: Sequence[Outline]) -> str:

@@ -24,7 +24,7 @@ _CODE = (".py", ".html", ".css", ".js")
 
 class _Stamp(msgspec.Struct, frozen=True):
     origin: str
-    outputs: dict[str, str]
+    outputs: dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Derivation:
         return digests.of_data([_code_digest(), self.settings, origins, _contents(self.inputs())])
 
     def _versions(self) -> list[tuple[Path, object]]:
-        return [(file, _version(file)) for file in files_in(self.inputs())]
+        return [(file, digests.version(file)) for file in files_in(self.inputs())]
 
 
 def outdated(derivations: Iterable[Derivation]) -> dict[str, Derivation]:
@@ -96,26 +96,8 @@ def _read_stamp(name: str) -> _Stamp | None:
         return None
 
 
-def _contents(paths: Iterable[Path]) -> dict[str, str]:
-    return {ascii(str(file)): _digest(file, _version(file)) for file in files_in(paths)}
-
-
-def _version(file: Path) -> object:
-    """Changes with every write, also one that puts the old contents and date back."""
-    try:
-        status = file.stat()
-    except OSError:  # a claim, whose run has just ended
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@cache
-def _digest(file: Path, _version: object) -> str:
-    """A process reads each version of a file once: profiles can be gigabytes."""
-    try:
-        return digests.of_file(file)
-    except OSError:
-        return "unreadable"
+def _contents(paths: Iterable[Path]) -> dict[str, str | None]:
+    return {ascii(str(file)): digests.of_file_if_readable(file) for file in files_in(paths)}
 
 
 @cache

@@ -18,6 +18,7 @@ from scalestudy.model import digests, layout
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
 from scalestudy.readers.profiles import pattern
+from scalestudy.store.staleness import programs_of
 
 _README = f"""\
 # A packed scaling study
@@ -49,7 +50,11 @@ def _write(index: Index) -> None:
     files = set(workfiles.set_up_files())
     files |= {file for study in studies for file in _inputs_of(study)}
     rebuilt = files_in([*steps.outputs_of(studies), layout.REPORT])
-    system = replace(index.system, is_packed=True)
+    # The programs stay behind, and the tables say which of them have changed.
+    paths = {path for study in studies for path in programs_of(study)}
+    found = {str(path): digests.of_file_if_readable(path) for path in sorted(paths)}
+    programs = index.system.programs | {name: digest for name, digest in found.items() if digest}
+    system = replace(index.system, is_packed=True, programs=programs)
     made = {
         layout.DEFAULT_CONFIG: index.config.encode(),
         layout.SYSTEM: msgspec.json.format(msgspec.json.encode(system)) + b"\n",

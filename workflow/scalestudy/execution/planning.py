@@ -35,7 +35,12 @@ def prepare(
     config = load_config(files, overrides, default)
     site = choose_site(config, through_slurm=through_slurm, cores=cores)
     plan = make_plan(config, site.system)
-    plan = replace(plan, studies={n: steps.with_outputs(s) for n, s in plan.studies.items()})
+    is_there = bool(plan.jobs) and site.slurm_is_reachable
+    studies = {
+        name: replace(steps.with_outputs(study), is_on_its_cluster=is_there)
+        for name, study in plan.studies.items()
+    }
+    plan = replace(plan, studies=studies)
     warnings = list(cautions.warnings(config, plan, site))
     if config.smoke:
         plan = _smoke_test(plan)

@@ -10,6 +10,7 @@ from scalestudy.execution.systems import Site
 from scalestudy.model import layout
 from scalestudy.model.outline import Outline
 from scalestudy.model.shape import Request
+from scalestudy.store.staleness import what_changed
 from scalestudy.store.states import RunState
 
 REPORT_LINE = f"The report: {layout.REPORT}"
@@ -51,7 +52,7 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
             f"{name}: {counts(states) or study.table or study.profiles} -> {study.folder}",
         ]
         of_topics = [lines_about(study) for lines_about in steps.summaries()]
-        for kind in (*of_topics, _failures(study, states), _doubts(survey, states)):
+        for kind in (*of_topics, _failures(study, states), _doubts(study, states)):
             found = list(dict.fromkeys(kind))
             more = [f"and {len(found) - _MOST_LINES} more"] if len(found) > _MOST_LINES else []
             lines += [f"  {line}" for line in found[:_MOST_LINES] + more]
@@ -67,7 +68,7 @@ def _failures(study: Outline, states: list[RunState]) -> Iterator[str]:
             yield f"{study.label(state.run.parameters)}: {state.status}: {state.cause}{where}"
 
 
-def _doubts(survey: Survey, states: list[RunState]) -> Iterator[str]:
+def _doubts(study: Outline, states: list[RunState]) -> Iterator[str]:
     records = [state.record for state in states if state.record and state.status == "ok"]
     for note, count in Counter(note for record in records for note in record.notes).items():
         yield f"note on {count} of {len(records)} runs: {note}"
@@ -75,7 +76,7 @@ def _doubts(survey: Survey, states: list[RunState]) -> Iterator[str]:
     for models in ({r.cpu_model for r in ranks}, {m for r in ranks for m in r.gpu_models}):
         if len(known := sorted(filter(None, models))) > 1:
             yield f"note: measured on different hardware: {'; '.join(known)}"
-    stale = [changed for state in states if (changed := survey.what_changed_since(state))]
+    stale = [changed for state in states if (changed := what_changed(study, state))]
     if stale:
         changes = ", ".join(dict.fromkeys(name for changed in stale for name in changed))
         yield f"{len(stale)} stale ({changes} changed); `scalestudy retry --stale` measures again"

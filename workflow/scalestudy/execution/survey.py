@@ -1,7 +1,6 @@
 """The plan beside what is on disk and in the queue: what is done, and what is to do."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -11,7 +10,6 @@ from scalestudy.execution.resubmission import going_again
 from scalestudy.execution.slurm import plugin
 from scalestudy.execution.slurm.accounting import keep_accounting
 from scalestudy.execution.systems import Site
-from scalestudy.model import digests
 from scalestudy.model.outline import Outline
 from scalestudy.model.status import INTERRUPTIONS
 from scalestudy.plan.planner import Job, Plan
@@ -53,16 +51,6 @@ class Survey:
     def is_under_way(self, state: RunState) -> bool:
         return state.status == "running" or (state.run.run_id in self.in_queue and not state.record)
 
-    def what_changed_since(self, state: RunState) -> list[str]:
-        """Not empty if the run is stale."""
-        record, job = state.record, self.plan.jobs.get(state.run.run_id)
-        if record is None or job is None or state.status != "ok":
-            return []
-        software = [n for n, now in job.spec.software.items() if record.versions.get(n, now) != now]
-        # A program that is not on this machine is unknown, not changed.
-        programs = [p for p, then in record.programs.items() if _digest(p) not in (then, None)]
-        return software + programs + ([] if state.shape == job.spec.shape else ["placement"])
-
 
 def take_survey(plan: Plan, site: Site) -> Survey:
     # The queue first: a job that ends in between is then seen in one place or in both.
@@ -88,11 +76,3 @@ def take_survey(plan: Plan, site: Site) -> Survey:
 
 def _states(study: Outline) -> list[RunState]:
     return [read_run(run, study.metric) for run in study.runs]
-
-
-@cache
-def _digest(program: str) -> str | None:
-    try:
-        return digests.of_file(Path(program))
-    except OSError:
-        return None

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 
 from scalestudy import store
 from scalestudy.config.models import Config
@@ -21,7 +22,7 @@ class Site:
     system: System
     can_measure: bool  # False: a pack, or a cluster's results opened without Slurm
 
-    @property
+    @cached_property
     def slurm_is_reachable(self) -> bool:
         if self.system.cluster is None or self.system.is_packed:
             return False

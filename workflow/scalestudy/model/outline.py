@@ -27,7 +27,9 @@ class PlannedRun(Struct, frozen=True):
     repetition: int
     skipped: str | None  # the reason
     is_excluded: bool = False  # then not even a stored result counts
-    shape: Shape | None = None  # none if it is skipped
+    # As it would be made today. A skipped run has neither.
+    shape: Shape | None = None
+    software: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_profiled(self) -> bool:
@@ -111,6 +113,8 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     credit: str | None = None
     serving: ServingSettings | None = None
     runs: list[PlannedRun]
+    is_on_its_cluster: bool = False  # and not on a machine that its results were copied to
+    packed_programs: dict[str, str] | None = None  # as in System
     outputs: list[str] = field(default_factory=list)  # in its folder
 
     @property

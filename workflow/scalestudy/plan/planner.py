@@ -75,6 +75,7 @@ def make_plan(config: Config, system: System) -> Plan:
                 runs=[run for run, _ in planned],
                 targets=list(targets(planner.where, study, planner.settings, system)),
                 node=planner.largest_node,
+                packed_programs=system.programs if system.is_packed else None,
             )
     studies = {name: _with_overlays(name, config, studies) for name in studies}
 
@@ -230,9 +231,9 @@ class _Planner:
                 spec = self._spec(
                     own, replace(common, run_id=run_id, repetition=repetition), program
                 )
-                run = PlannedRun(
-                    run_id, point, repetition, skipped, bool(excluded), None if skipped else shape
-                )
+                run = PlannedRun(run_id, point, repetition, skipped, bool(excluded))
+                if not skipped:
+                    run = replace(run, shape=shape, software=spec.software)
                 runs.append((run, None if skipped else Job(spec, environment)))
         return runs
 

@@ -214,6 +214,8 @@ class System(Struct, frozen=True, kw_only=True):
     is_packed: bool = False  # then nothing is measured unasked
     # In a pack, which leaves the files out: the digest of each list of `sources`, by its JSON.
     sources: dict[str, str] = field(default_factory=dict)
+    # And the digest that each of the runs' programs had, by its path.
+    programs: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

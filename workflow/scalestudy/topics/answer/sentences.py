@@ -30,7 +30,7 @@ _FACTORS: list[tuple[str, Callable[[BreakdownRow], float | None], str]] = [
         "the same work took longer, as when ranks share memory or caches",
     ),
 ]
-_ABOUT_TRUST = ("noisy", "superlinear", "mixed_hardware", "memory_overrequest")
+_ABOUT_TRUST = ("noisy", "superlinear", "mixed_hardware", "stale", "memory_overrequest")
 
 
 def answer(study: Outline) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -11,6 +11,7 @@ from scalestudy import store
 from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Point, Row, Series
 from scalestudy.store.records import Record, Spec
+from scalestudy.store.staleness import stale_runs
 from scalestudy.topics.regions.rows import BREAKDOWN, REGIONS, BreakdownRow, RegionRow
 from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling.rows import SCALING, ScalingRow
@@ -44,6 +45,7 @@ class Evidence:
     regions: list[RegionRow]
     request: RequestRow | None
     breakdown: BreakdownRow | None
+    stale: Mapping[str, list[str]]  # what has changed, by run id; of the whole study
 
     @property
     def point(self) -> Point:
@@ -52,6 +54,12 @@ class Evidence:
     @property
     def is_last(self) -> bool:
         return self is self.series[-1]
+
+    @property
+    def mixes_old_and_new(self) -> bool:
+        """Whether only some runs of its series are stale. The curve's shape then says nothing."""
+        runs = (run for member in self.series for run in member.runs) if self.stale else ()
+        return len({run.run_id in self.stale for run in runs}) > 1
 
     @cached_property
     def spec(self) -> Spec | None:
@@ -81,14 +89,22 @@ def read_evidence(study: Outline) -> Iterator[Evidence]:
     runs = _by_point(run for run in RUNS.read(study) if run.status == "ok")
     usage = _by_point(run for run in USAGE.read(study) if run.status == "ok")
     regions, requests = _by_point(REGIONS.read(study)), _by_point(REQUESTS.read(study))
-    breakdowns = _by_point(BREAKDOWN.read(study))
+    breakdowns, stale = _by_point(BREAKDOWN.read(study)), stale_runs(study)
     series: dict[Series, list[Evidence]] = defaultdict(list)
     for row in SCALING.read(study):
         key, members = (row.point.series, row.point.scaled), series[row.point.series]
-        request, breakdown = next(iter(requests[key]), None), next(iter(breakdowns[key]), None)
-        members.append(
-            Evidence(study, members, row, runs[key], usage[key], regions[key], request, breakdown)
+        evidence = Evidence(
+            study=study,
+            series=members,
+            scaling=row,
+            runs=runs[key],
+            usage=usage[key],
+            regions=regions[key],
+            request=next(iter(requests[key]), None),
+            breakdown=next(iter(breakdowns[key]), None),
+            stale=stale,
         )
+        members.append(evidence)
     return (evidence for members in series.values() for evidence in members)
 
 

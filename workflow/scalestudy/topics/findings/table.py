@@ -1,5 +1,6 @@
 """findings.csv: of each kind and series, the costliest point."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,8 +26,12 @@ _KINDS = (
     trust.noisy,
     trust.superlinear,
     trust.mixed_hardware,
+    trust.stale,
 )
-_WEIGHTS = {"memory_overrequest": 0.25}  # it costs time in the queue, and none in the run
+_WEIGHTS = {
+    "memory_overrequest": 0.25,  # it costs time in the queue, and none in the run
+    "stale": math.inf,  # it puts all the others in doubt
+}
 _UNKNOWN_COST = 0.2
 
 

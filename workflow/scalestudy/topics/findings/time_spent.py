@@ -78,7 +78,7 @@ def _unexplained(at: Evidence) -> list[float]:
     """The Karp-Flatt metric of a series that ends inefficient, if nothing else says why."""
     fractions = [p.scaling.karp_flatt for p in at.series if p.scaling.karp_flatt is not None]
     efficiency = at.scaling.efficiency
-    if not (at.is_last and efficiency):
+    if not (at.is_last and efficiency) or at.mixes_old_and_new:
         return []
     if efficiency.value >= _SCALES_WELL or (efficiency.high or 0) >= 1:
         return []

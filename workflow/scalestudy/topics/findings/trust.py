@@ -19,7 +19,20 @@ _A_DIMENSION = re.compile(
 )
 
 
+def stale(at: Evidence) -> Finding | None:
+    runs = [run for member in at.series for run in member.runs] if at.is_last else []
+    if not (changes := [at.stale[run.run_id] for run in runs if run.run_id in at.stale]):
+        return None
+    names = ", ".join(dict.fromkeys(name for changed in changes for name in changed))
+    evidence = f"{len(changes)} of the series' {len(runs)} runs are stale: {names} changed since"
+    if at.mixes_old_and_new:
+        evidence += ", so the curve mixes runs from before and after"
+    return Finding(None, evidence, "Measure them again after `scalestudy retry --stale`")
+
+
 def noisy(at: Evidence) -> Finding | None:
+    if at.mixes_old_and_new:
+        return None
     values = [run.value for run in at.runs if run.value is not None]
     spread = statistics.stdev(values) / statistics.fmean(values) if len(values) > 1 else 0
     taken = typical(run.other_load_share for run in at.usage)
@@ -64,6 +77,8 @@ def _repetitions_for(spread: float) -> int:
 def superlinear(at: Evidence) -> Finding | None:
     efficiency = at.scaling.efficiency
     if not (at.is_last and efficiency) or (efficiency.low or efficiency.value) <= _FAR_SUPERLINEAR:
+        return None
+    if at.mixes_old_and_new:
         return None
     study = at.study
     advice = "Check that the points do the work that you think, and what the baseline lacks"

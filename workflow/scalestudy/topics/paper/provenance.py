@@ -19,6 +19,13 @@ def _distinct(texts: Iterable[str | None], most: int = 8) -> str:
     return ", ".join(found[:most]) + f" and {len(found) - most} more" * (len(found) > most)
 
 
+def _count_variants(records: list[Record]) -> int:
+    """Points may well name different files. One file with two contents makes a variant."""
+    contents = Counter(path for path, _ in {pair for r in records for pair in r.programs.items()})
+    versions = {frozenset(record.versions.items()) for record in records}
+    return max([len(versions), *contents.values()])
+
+
 class Provenance:
     def __init__(self, study: Outline) -> None:
         self._study = study
@@ -37,7 +44,7 @@ class Provenance:
         study, records, spec = self._study, self._records, self._spec
         ranks = [rank for record in records for rank in record.ranks]
         days = sorted({record.started_at[:10] for record in records if record.started_at})
-        variants = {run.software_digest for run in self._counted}
+        variants = _count_variants(records)
         facts = {
             "Source": study.table or study.profiles or (spec and (spec.workload or spec.command)),
             "Credit": study.credit,
@@ -60,8 +67,7 @@ class Provenance:
             ),
             "Dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
             "Git commits": _distinct(record.git_commit for record in records),
-            "Variants": len(variants) > 1
-            and f"the runs had {len(variants)} versions of the software",
+            "Variants": variants > 1 and f"the runs had {variants} versions of the software",
             "Analysed by": f"scalestudy {__version__}",
         }
         return {name: text for name, text in facts.items() if isinstance(text, str) and text}

@@ -12,6 +12,7 @@ from scalestudy.model.rows import Point
 from scalestudy.model.values import Scalar, as_text
 from scalestudy.readers.table import read_table
 from scalestudy.store.records import Record, Report
+from scalestudy.store.staleness import what_changed
 from scalestudy.store.states import RunState, read_run
 from scalestudy.topics.regions.rows import PROFILES
 from scalestudy.topics.runs.rows import RUNS, RunRow
@@ -81,11 +82,13 @@ def _measured(study: Outline, state: RunState) -> RunRow:
     )
     if (record := state.record) is None:
         return row
-    reports = record.reports
+    reports, notes = record.reports, _distinct(record.notes)
+    if changed := what_changed(study, state):
+        notes += (f"stale: {', '.join(changed)} changed",)
     work = [report.work for report in reports if report.work is not None]
     return replace(
         row,
-        notes=_distinct(record.notes),
+        notes=notes,
         wall_time_s=record.wall_time_s,
         steps=max((report.steps or 0 for report in reports), default=0) or None,
         work=sum(work) if work else None,
