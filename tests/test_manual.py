@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from helpers import BIN, ROOT, event, study, write_trace
+from scalestudy import store
 from scalestudy.config.loading import load_config
 
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,6 +30,23 @@ def test_the_first_study(tmp_path, monkeypatch, two_cores):
     assert "#SBATCH --mem=" in printed
     for path in re.findall(r"`(results/\S+)`", page.read_text()):
         assert (tmp_path / "my-study" / path).stat().st_size
+
+
+@pytest.mark.workflow
+def test_adding_a_topic(folder, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "workflow", tmp_path / "workflow")
+    page = ROOT / "docs/development.md"
+    for block in blocks(page, "python") + blocks(page, "jinja"):
+        store.write_bytes(tmp_path / block.split()[1], block.encode())
+    topics = tmp_path / "workflow/scalestudy/topics/__init__.py"
+    topics.write_text(topics.read_text().replace('"usage",', '"usage", "spread",'))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "workflow"))
+    Path("t.csv").write_text("p,t\n1,8\n1,10\n2,5\n")
+    metric = {"kind": "time", "column": "t"}
+    folder.configure(s={"table": "t.csv", "scale": "p", "scaling": "size", "metric": metric})
+    folder.snakemake()
+    assert folder.column("s", "ratio", "spread.csv") == ["1.25", "1.0"]
+    assert ">1.25</td>" in Path("results/report.html").read_text()
 
 
 def commands():

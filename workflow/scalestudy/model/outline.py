@@ -1,4 +1,4 @@
-"""A planned study as the later stages see it, so that none of them reads the live config."""
+"""A planned study as the topics see it, so that none of them reads the live config."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
