@@ -73,10 +73,10 @@ def job_listing(jobs: list[sacct.Job]) -> Iterator[str | Table]:
         "GPU-h",
     )
     for job in jobs:
-        hidden = " (out of memory)" * (job.out_of_memory and job.state != "OUT_OF_MEMORY")
+        is_hidden = job.out_of_memory and job.state != "OUT_OF_MEMORY"
         table.add_row(
             job.job_id,
-            (job.state or "unknown") + hidden,
+            (job.state or "unknown") + (" (out of memory)" if is_hidden else ""),
             show_seconds(job.elapsed_s),
             _share(job.cpu_efficiency),
             show_bytes(job.peak_memory_bytes),

@@ -12,7 +12,7 @@ from scalestudy.execution.systems import Site
 from scalestudy.model.errors import closest
 from scalestudy.model.outline import Outline, exclusion
 from scalestudy.model.placeholders import SHAPE_NAMES
-from scalestudy.model.quantities import show_seconds
+from scalestudy.model.quantities import show_seconds, some_of
 from scalestudy.model.values import Value, as_text, normal
 from scalestudy.plan import identity
 from scalestudy.plan.planner import Plan
@@ -64,7 +64,8 @@ def _about_plot(study: Outline, names: set[str], values: set[str]) -> Iterator[s
         for word in given:
             if word not in known:
                 near = closest(word, sorted(known))
-                yield f'{key}: {what} is called "{word}"' + f'; did you mean "{near}"?' * bool(near)
+                fault = f'{key}: {what} is called "{word}"'
+                yield f'{fault}; did you mean "{near}"?' if near else fault
 
 
 def _about_exclusions(study: Outline, points: Sequence[Mapping[str, Value]]) -> Iterator[str]:
@@ -76,7 +77,7 @@ def _about_exclusions(study: Outline, points: Sequence[Mapping[str, Value]]) -> 
 
 def _about_table(table: ImportedTable) -> Iterator[str]:
     if hidden := table.hidden_lines:
-        rows = ", ".join(map(str, hidden[:5])) + f" and {len(hidden) - 5} more" * (len(hidden) > 5)
+        rows = some_of(list(map(str, hidden)), 5)
         yield f"the sheet's hidden rows count too ({rows}); to leave them out, delete them"
     for column in table.possible_series:
         yield (

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from scalestudy.config.models import Study
 from scalestudy.model.errors import InputError, suggest
+from scalestudy.model.quantities import counted
 from scalestudy.model.shape import Launch, NodeKind, Request, Shape
 from scalestudy.model.values import Parameters
 from scalestudy.plan.request import Settings
@@ -15,7 +16,10 @@ _MOST_A_CORE = 256
 
 
 class DoesNotFitError(Exception):
-    pass
+    def __init__(self, obstacle: str, *, fits_oversubscribed: bool = False) -> None:
+        advice = "; oversubscribe: true runs it" if fits_oversubscribed else ""
+        super().__init__(obstacle + advice)
+        self.obstacle = obstacle
 
 
 def usable_nodes(system: System, request: Request, settings: Settings) -> list[NodeKind]:
@@ -84,8 +88,8 @@ def place(
         raise DoesNotFitError(f"{study.workload} takes one GPU a replica, or none")
     if 0 < gpus < shape.replicas and not study.oversubscribe:
         raise DoesNotFitError(
-            f"{shape.replicas} replicas would share {_count(gpus, 'GPU')}; "
-            "oversubscribe: true runs it"
+            f"{shape.replicas} replicas would share {counted(gpus, 'GPU')}",
+            fits_oversubscribed=True,
         )
     # A program that is started once stays on one node unless it was written for more.
     node_count = asked.get("nodes", 1 if launch == "once" else None)
@@ -116,7 +120,7 @@ def _spread(shape: Shape, node_count: int | None, request: Request, nodes: list[
     if not _is_even(placed):
         raise DoesNotFitError(f"{_contents(shape)} cannot be spread evenly over {node_count} nodes")
     if not _fits(placed, request, nodes):
-        raise DoesNotFitError(_shortage(placed, request, nodes))
+        raise _shortage(placed, request, nodes)
     return placed
 
 
@@ -139,7 +143,7 @@ def _on_fewest_nodes(
         raise DoesNotFitError(f"needs {_contents(shape)}: {_offer(request, nodes)}")
     raise DoesNotFitError(
         f"{_contents(shape)} cannot be spread evenly over "
-        f"{_count(min(2 * least, available), 'node')} or fewer: {_offer(request, nodes)}"
+        f"{counted(min(2 * least, available), 'node')} or fewer: {_offer(request, nodes)}"
     )
 
 
@@ -158,32 +162,26 @@ def _fits(shape: Shape, request: Request, nodes: list[NodeKind]) -> bool:
 
 
 def _contents(shape: Shape) -> str:
-    gpus = f" with {_count(shape.gpus, 'GPU')}" if shape.gpus else ""
-    return f"{_count(shape.replicas, 'replica')} of {_count(shape.threads, 'core')}{gpus}"
+    gpus = f" with {counted(shape.gpus, 'GPU')}" if shape.gpus else ""
+    return f"{counted(shape.replicas, 'replica')} of {counted(shape.threads, 'core')}{gpus}"
 
 
-def _shortage(shape: Shape, request: Request, nodes: list[NodeKind]) -> str:
-    lacks_only_cores = _fits(replace(shape, shared_cores=1), request, nodes)
-    advice = "; oversubscribe: true runs it" if lacks_only_cores else ""
-    return (
-        f"needs {_contents(shape)} on {_count(shape.nodes, 'node')}: "
-        f"{_offer(request, nodes)}{advice}"
+def _shortage(shape: Shape, request: Request, nodes: list[NodeKind]) -> DoesNotFitError:
+    return DoesNotFitError(
+        f"needs {_contents(shape)} on {counted(shape.nodes, 'node')}: {_offer(request, nodes)}",
+        fits_oversubscribed=_fits(replace(shape, shared_cores=1), request, nodes),
     )
 
 
 def _offer(request: Request, nodes: list[NodeKind]) -> str:
-    cores = _count(max(kind.cores for kind in nodes), "core")
-    gpus = _count(max(kind.gpu_count for kind in nodes), "GPU")
+    cores = counted(max(kind.cores for kind in nodes), "core")
+    gpus = counted(max(kind.gpu_count for kind in nodes), "GPU")
     if nodes[0].partition is None:
         return f"this machine offers {cores} and {gpus}"
     partitions = ",".join(sorted({kind.partition or "" for kind in nodes}))
     memory = max(kind.mem_mib or 0 for kind in nodes)
     asked = f" (mem is {request.mem_mib}M)" if request.mem_mib else ""
     return (
-        f"partition {partitions} offers {_count(sum(kind.count for kind in nodes), 'node')} "
+        f"partition {partitions} offers {counted(sum(kind.count for kind in nodes), 'node')} "
         f"of up to {cores}, {gpus} and {memory}M{asked}"
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -58,7 +58,7 @@ def load_at(where: str, study: Study, point: Parameters) -> Load | None:
     for name, amount in amounts.items():
         kinds = (int,) if name == "concurrency" else (int, float)
         if type(amount) not in kinds or not 0 < amount <= _MOST[name]:
-            whole = "whole " * (name == "concurrency")
+            whole = "whole " if name == "concurrency" else ""
             raise InputError(
                 f"{where}.parameters.{name}: must be a {whole}number above 0 and up to "
                 f'{_MOST[name]:,}, not "{as_text(amount)}"'

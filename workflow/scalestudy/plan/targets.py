@@ -40,7 +40,7 @@ def _placed(
     try:
         return Target(point, place(plain, point, launch, request, nodes), launch)
     except DoesNotFitError as reason:
-        obstacle = str(reason).partition("; oversubscribe")[0]
+        obstacle = reason.obstacle
     # As it would lie on enough nodes of this kind.
     enough = [replace(kind, count=_MOST_NODES, mem_mib=None) for kind in nodes]
     try:

@@ -135,4 +135,4 @@ def first(
     """As many as a figure can show, and a line for its caption if that is not all."""
     found = list(every)
     note = f"\nThe first {most} of {len(found)} {what}; plot.order chooses them"
-    return found[:most], note * (len(found) > most)
+    return found[:most], note if len(found) > most else ""

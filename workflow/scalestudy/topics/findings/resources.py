@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 
-from scalestudy.model.quantities import show_bytes
+from scalestudy.model.quantities import counted, show_bytes
 from scalestudy.store import reports
 from scalestudy.store.records import OVERLOADED, Record
 from scalestudy.topics.findings.evidence import Evidence, Finding, typical
@@ -62,7 +62,7 @@ def _small_pool(at: Evidence) -> Finding | None:
         )
     for name, (size, wanted) in pools.items():
         if size and size < wanted:
-            evidence = f"{name} had {size:g} thread{'s' * (size > 1)} where {wanted} could work"
+            evidence = f"{name} had {counted(size, 'thread')} where {wanted} could work"
             return Finding(1 - size / wanted, evidence, f"Raise it to {wanted}, or ask for less")
     return None
 
@@ -89,7 +89,7 @@ def oversubscribed(at: Evidence) -> Finding | None:
     if runnable and runnable > 2 * cores + 1 and _is_long_enough(at):
         return Finding(
             waits_for_cores(at),
-            f"{runnable:.1f} threads wanted to run on its {cores} core{'s' * (cores > 1)}",
+            f"{runnable:.1f} threads wanted to run on its {counted(cores, 'core')}",
             "Size the program's pools by {threads}: os.cpu_count() counts the whole node",
         )
     return None
@@ -115,13 +115,13 @@ def idle_resources(at: Evidence) -> Finding | None:
             "Give them larger batches or chunks, feed them faster, or ask for fewer",
         )
     used, busy = at.cpu_efficiency, typical(run.busy_cores for run in at.usage)
-    own = at.spec.cores_per_rank
+    cores = at.spec.cores_per_rank
     if used is None or busy is None or shape.shared_cores or cpu_binding(at):
         return None
-    if used < _IDLE_CORES and own > 1 and max(busy, at.runnable_threads or 0) < own - 0.7:
+    if used < _IDLE_CORES and cores > 1 and max(busy, at.runnable_threads or 0) < cores - 0.7:
         return Finding(
             1 - used,
-            f"a process had {own} cores and never kept more than {busy:.1f} busy; CPU efficiency "
+            f"a process had {cores} cores and never kept more than {busy:.1f} busy; CPU efficiency "
             f"was {used:.0%}",
             "Check that the program is told its thread count, or ask for fewer cores",
         )

@@ -58,8 +58,8 @@ def communication(at: Evidence) -> Finding | None:
 
 def input_bound(at: Evidence) -> Finding | None:
     def is_outermost(path: str) -> bool:
-        *above, own = (bool(_WAITS_FOR_INPUT.search(name)) for name in paths.split(path))
-        return own and not any(above)
+        *above, waits = (bool(_WAITS_FOR_INPUT.search(name)) for name in paths.split(path))
+        return waits and not any(above)
 
     waited = sum(region.mean_inclusive_s for region in at.regions if is_outermost(region.path))
     whole = at.breakdown.run_time_s if at.breakdown else None
@@ -96,7 +96,7 @@ def _is_serial(fractions: list[float]) -> bool:
 
 
 def _listed(fractions: list[float]) -> str:
-    return f"the Karp-Flatt metric runs {', '.join(f'{own:.2g}' for own in fractions[-5:])}"
+    return f"the Karp-Flatt metric runs {', '.join(f'{share:.2g}' for share in fractions[-5:])}"
 
 
 def _where_to_look(study: Outline) -> str:

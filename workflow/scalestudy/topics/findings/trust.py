@@ -110,7 +110,7 @@ def precision_not_applied(at: Evidence) -> Finding | None:
     if precision not in _MIXED:
         return None
     dtypes = {dtype for run in at.runs if (dtype := run.reported.get("matmul_dtype"))}
-    if dtypes and not any(precision in own or _MIXED[precision] in own for own in dtypes):
+    if dtypes and not any(precision in name or _MIXED[precision] in name for name in dtypes):
         evidence = f"its matrix products ran in {', '.join(sorted(dtypes))}"
         return Finding(None, evidence, "Run the forward pass under autocast")
     share = at.breakdown.tensor_core_share if at.breakdown else None

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from scalestudy import __version__, store
 from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import some_of
 from scalestudy.model.values import as_text
 from scalestudy.store.records import OVERSUBSCRIBED, Record, Spec
 from scalestudy.topics.runs.rows import RUNS
@@ -15,8 +16,7 @@ _NOT_SOFTWARE = ("pins", "scalestudy", "libc")
 
 
 def _distinct(texts: Iterable[str | None], most: int = 8) -> str:
-    found = sorted(set(filter(None, texts)))
-    return ", ".join(found[:most]) + f" and {len(found) - most} more" * (len(found) > most)
+    return some_of(sorted(set(filter(None, texts))), most)
 
 
 def _count_variants(records: list[Record]) -> int:
@@ -95,7 +95,8 @@ class Provenance:
         )
         system = f"the Slurm cluster {spec.cluster}" if spec.cluster else "one machine"
         text = f"Runs were made with {facts['Measured by']} on {system}"
-        text += f", with {hardware}" * bool(hardware)
+        if hardware:
+            text += f", with {hardware}"
         if spec.cluster:
             text += (
                 ", on nodes of their own"
@@ -121,7 +122,7 @@ class Provenance:
         if metric.meter:
             return f"{text}, over the steps that the program timed."
         if metric.pattern:
-            dropped = f", without the first {metric.warmup} values" * bool(metric.warmup)
+            dropped = f", without the first {metric.warmup} values" if metric.warmup else ""
             return f"{text}, as the program printed it{dropped}."
         return "The metric is wall time, from the first rank's start to the last one's end."
 

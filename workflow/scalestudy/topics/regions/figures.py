@@ -92,11 +92,11 @@ def short_names(chosen: Iterable[str], width: int = 44) -> dict[str, str]:
     """Each region's own name, after as many of its ancestors' as tell it from the others."""
     names = {path: [_cut(name, width) for name in paths.split(path)] for path in chosen}
     short = {}
-    for number, (path, own) in enumerate(names.items(), start=1):
-        twins = [other for key, other in names.items() if key != path and other[-1] == own[-1]]
-        apart = [name for name in own[:-1] if all(name not in twin for twin in twins)]
+    for number, (path, steps) in enumerate(names.items(), start=1):
+        twins = [other for key, other in names.items() if key != path and other[-1] == steps[-1]]
+        apart = [name for name in steps[:-1] if all(name not in twin for twin in twins)]
         telling = f" in {apart[-1]}" if apart else f" ({number})"
-        short[path] = own[-1] + (telling if twins else "")
+        short[path] = steps[-1] + (telling if twins else "")
     return short
 
 
@@ -108,8 +108,9 @@ def _cut(name: str, width: int) -> str:
 def _by_series(study: Outline, rows: list[R]) -> tuple[list[tuple[str, list[R]]], str]:
     """As many as get a panel, and what to say of the rest."""
     series = labels.by_series(study, rows)
-    shown = [(labels.series_label(study, key), own) for key, own in series.items()][:_MOST_PANELS]
-    return shown, f"The first {len(shown)} of {len(series)} series" * (len(shown) < len(series))
+    shown = [(labels.series_label(study, key), rows) for key, rows in series.items()][:_MOST_PANELS]
+    left_out = f"The first {len(shown)} of {len(series)} series"
+    return shown, left_out if len(shown) < len(series) else ""
 
 
 def _layers(regions: list[RegionRow]) -> list[_Layer]:
@@ -136,11 +137,11 @@ def _stacks(study: Outline, rows: list[_Layer]) -> Figure:
     figure, panels = style.panels(study, len(series), "No profile was read", sharey=True)
     names = short_names(dict.fromkeys(r.path for r in rows if r.path))
     entries = {}
-    for axes, (title, own) in zip(panels, series, strict=True):
-        points = list(dict.fromkeys(row.point.scaled for row in own))
+    for axes, (title, members) in zip(panels, series, strict=True):
+        points = list(dict.fromkeys(row.point.scaled for row in members))
         floor = np.zeros(len(points))
-        for index, path in enumerate(dict.fromkeys(row.path for row in own)):
-            times = [row.mean_time_s for row in own if row.path == path]
+        for index, path in enumerate(dict.fromkeys(row.path for row in members)):
+            times = [row.mean_time_s for row in members if row.path == path]
             look = style.bar(index) if path else {"color": "0.85", "linewidth": 0.4}
             drawn = axes.bar(range(len(points)), times, 0.7, floor, **look)
             if path or max(times) > 1e-9 * floor.max():
@@ -164,17 +165,17 @@ def _breakdown(study: Outline, rows: list[BreakdownRow]) -> Figure:
         study, len(series), "No profile tells the ranks apart", sharey=True
     )
     entries, highest = {}, 1.0
-    for axes, (title, own) in zip(panels, series, strict=True):
-        points = [row.point.scaled for row in own]
+    for axes, (title, members) in zip(panels, series, strict=True):
+        points = [row.point.scaled for row in members]
         xs: list[Any] = list(map(float, points)) if study.kind.is_numeric else points
         for index, (label, factor) in enumerate(_FACTORS.items()):
-            if factor(own[0]) is not None:
+            if factor(members[0]) is not None:
                 look = style.curve(index)
                 if label == _PRODUCT:
                     look["color"] = "0.1"
                 if not study.kind.is_numeric:
                     look["linestyle"] = "none"
-                heights = marks.heights(map(factor, own))
+                heights = marks.heights(map(factor, members))
                 entries[label] = axes.plot(xs, heights, **look)[0]
                 highest = max(highest, *heights)
         if study.kind.is_numeric:
@@ -197,17 +198,17 @@ def _models(study: Outline, top: list[str], rows: list[_Modelled]) -> Figure:
     for axes, (path, name) in zip(panels, short_names(top, 30).items(), strict=True):
         series = labels.by_series(study, [row for row in rows if row.path == path])
         reach: set[float] = set()
-        for key, own in series.items():
-            model, look = own[0], style.curve(order.index(key))
-            xs = [row.point.size for row in own]
+        for key, members in series.items():
+            model, look = members[0], style.curve(order.index(key))
+            xs = [row.point.size for row in members]
             point = {name: float(model.point[name]) for name in study.modelled[1:]}
-            times = [row.time_s for row in own]
+            times = [row.time_s for row in members]
             target = model.target if model.holds_onward else xs[-1]
             drawn = plot_model(axes, model.formula, study.scale, point, (xs, times), target, look)
             entries[labels.series_label(study, key) or "Measured"] = drawn
             reach |= {*xs, target}
-        doubts = sorted({own[0].status for own in series.values()} - {"ok"})
-        texts = {own[0].formula for own in series.values()}
+        doubts = sorted({members[0].status for members in series.values()} - {"ok"})
+        texts = {members[0].formula for members in series.values()}
         formula = formulas.rounded(texts.pop() or "") if len(texts) == 1 else ""
         about = textwrap.wrap(formula, 36)
         if doubts:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import counted
 from scalestudy.render import labels
 from scalestudy.topics.runs.rows import RUNS
 
@@ -25,4 +26,4 @@ def about_absent_points(study: Outline, opening: str = "") -> str:
 def _listed(points: list[str]) -> str:
     if len(text := "; ".join(points)) < _LONGEST_LIST:
         return text
-    return "1 point" if len(points) == 1 else f"{len(points)} points"
+    return counted(len(points), "point")

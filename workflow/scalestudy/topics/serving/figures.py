@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from scalestudy.model.outline import LOAD_NAMES, Outline
+from scalestudy.model.quantities import counted
 from scalestudy.model.rows import Estimate, Point, Row
 from scalestudy.render import axis, labels, marks, style
 from scalestudy.store.tables import Table
@@ -182,14 +183,14 @@ def _settings(study: Outline, rows: list[SettingRow]) -> Figure:
         maps[others, row.goal].append(row)
     shown, cut = marks.first(maps.items(), "maps", _MOST_MAPS)
     figure, grid = style.panels(study, len(shown), style.NOTHING_MEASURED)
-    for axes, ((others, goal), own) in zip(grid, shown, strict=True):
+    for axes, ((others, goal), settings) in zip(grid, shown, strict=True):
         title, load = _GOALS[goal], _load_name(study)
-        if goal != "bounded_throughput" and len({row.point[load] for row in own}) == 1:
+        if goal != "bounded_throughput" and len({row.point[load] for row in settings}) == 1:
             others = ", ".join(
-                filter(None, [labels.point_label(study, {load: own[0].point[load]}), others])
+                filter(None, [labels.point_label(study, {load: settings[0].point[load]}), others])
             )
         axes.set_title("\n".join([title, *textwrap.wrap(others, 32)]))
-        _heat_map(study, axes, own, rows)
+        _heat_map(study, axes, settings, rows)
     if grid:
         key = "Darker is better. Bold: the best, or tied with it."
         if any(row.oversubscribed for row in rows):
@@ -262,7 +263,7 @@ def _roofline(study: Outline, points: list[RooflineRow]) -> Figure:
                 color="0.35",
                 linewidth=0.9,
             )
-            name = f"{cores} core{'s' * (cores > 1)}"
+            name = counted(cores, "core")
             axes.annotate(
                 name,
                 (ends[1], flops),

@@ -104,7 +104,7 @@ def _modelled(study: Outline, target: Target, known: dict[float, Need]) -> Reque
     if size < sizes[0] or target.shape is None:
         reason = target.obstacle or "below the smallest measured point"
         return RequestRow(point=point, notes=f"no model: {reason}")
-    needs, at = [known[own] for own in sizes], np.array([size])
+    needs, at = [known[measured] for measured in sizes], np.array([size])
     memories = np.array([max(need.node_bytes / need.ranks_per_node, 2**20) for need in needs])
     # Less than any rank has had is not worth the risk: a part of it does not shrink.
     rank_bytes = max(Blend(SIZE, sizes, memories).at(at).high[0], memories.min())

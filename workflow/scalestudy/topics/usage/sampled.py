@@ -20,19 +20,19 @@ _RESOLVES_LOAD_S = 1
 
 @dataclass(frozen=True)
 class SampledRank:
-    rank: Rank
+    record: Rank
     samples: list[Sample]
     gpus: list[list[Sample]]
     window: Window | None  # the timed one, where the program told it
 
     @property
     def whole(self) -> Window:
-        return 0, self.rank.end_s - self.rank.start_s
+        return 0, self.record.end_s - self.record.start_s
 
     def cpu_s(self, window: Window) -> float:
-        assert self.rank.use
+        assert self.record.use
         if window == self.whole:
-            return self.rank.use.cpu_s
+            return self.record.use.cpu_s
         return _growth(self.samples, lambda sample: sample.cpu_s, window) or 0
 
 
@@ -61,13 +61,13 @@ def _timed_window(record: Record, rank: Rank) -> Window | None:
         return served.start_s - rank.start_s, served.start_s + served.seconds - rank.start_s
     timed = [report for report in record.reports if report.seconds and report.start_s is not None]
     # A container has a host name of its own, and the host's clock.
-    on_one_host = len({own.host for own in record.ranks}) == 1
+    on_one_host = len({other.host for other in record.ranks}) == 1
     here = [report for report in timed if on_one_host or report.host == rank.host]
     if not here:
         return None
     start = min(report.start_s or 0 for report in here) - rank.start_s
     end = max((report.start_s or 0) + (report.seconds or 0) for report in here) - rank.start_s
-    latest = max(own.end_s for own in record.ranks if own.host == rank.host) - rank.start_s
+    latest = max(other.end_s for other in record.ranks if other.host == rank.host) - rank.start_s
     return (max(start, 0), end) if start > -1 and end < latest + 1 else None
 
 
@@ -75,23 +75,23 @@ def with_samples(row: UsageRow, record: Record, spec: Spec, folder: RunFolder) -
     ranks = sampled_ranks(record, folder)
     if len(ranks) < spec.rank_count:
         return _of_a_killed_run(row, spec, folder)
-    is_timed = all(own.window and len(own.samples) > 1 for own in ranks)
-    windows = [own.window if is_timed and own.window else own.whole for own in ranks]
+    is_timed = all(rank.window and len(rank.samples) > 1 for rank in ranks)
+    windows = [rank.window if is_timed and rank.window else rank.whole for rank in ranks]
     row = replace(row, cores=spec.shape.cores)
     if is_timed:
         row = replace(row, timed_s=_length(windows), startup_s=min(start for start, _ in windows))
-    sees_all = all(own.rank.use and own.rank.use.is_whole for own in ranks)
+    sees_all = all(rank.record.use and rank.record.use.is_whole for rank in ranks)
     if not sees_all or (spec.launch == "once" and spec.shape.nodes > 1):
         return replace(row, notes="started processes where they are not sampled: see slurm_*")
     row = _with_cpu(row, ranks, windows, spec.shape.cores)
     row = _with_other_load(_with_memory(row, ranks, windows), ranks)
-    gpus = [(gpu, window) for own, window in zip(ranks, windows, strict=True) for gpu in own.gpus]
+    gpus = [(gpu, window) for rank, window in zip(ranks, windows, strict=True) for gpu in rank.gpus]
     return _with_gpus(row, gpus)
 
 
 def _of_a_killed_run(row: UsageRow, spec: Spec, folder: RunFolder) -> UsageRow:
     files = [read_samples(folder.rank_samples(rank)) for rank in range(spec.rank_count)]
-    peaks = [round(own[-1].peak_memory_bytes or 0) if own else 0 for own in files]
+    peaks = [round(samples[-1].peak_memory_bytes or 0) if samples else 0 for samples in files]
     if not all(peaks):
         return row
     notes = "was killed: its peak is the last one sampled"
@@ -106,20 +106,20 @@ def _with_cpu(
     row: UsageRow, ranks: list[SampledRank], windows: list[Window], cores: int
 ) -> UsageRow:
     def efficiency(of: list[Window]) -> float | None:
-        used = sum(own.cpu_s(window) for own, window in zip(ranks, of, strict=True))
+        used = sum(rank.cpu_s(window) for rank, window in zip(ranks, of, strict=True))
         return used / (cores * _length(of)) if _length(of) > 0 else None
 
     pairs = list(zip(ranks, windows, strict=True))
     runnable = [
-        _mean_in(own.samples, lambda s: s.runnable_threads, window) for own, window in pairs
+        _mean_in(rank.samples, lambda s: s.runnable_threads, window) for rank, window in pairs
     ]
     return replace(
         row,
         cpu_efficiency=efficiency(windows),
         startup_cpu_efficiency=efficiency([(0, start) for start, _ in windows]),
-        whole_cpu_efficiency=efficiency([own.whole for own in ranks]),
-        busy_cores=max(_busy_cores(own, window) for own, window in pairs),
-        affinity="; ".join(" ".join(working_affinities(own.rank)) or "?" for own in ranks),
+        whole_cpu_efficiency=efficiency([rank.whole for rank in ranks]),
+        busy_cores=max(_busy_cores(rank, window) for rank, window in pairs),
+        affinity="; ".join(" ".join(working_affinities(rank.record)) or "?" for rank in ranks),
         runnable_threads=None if None in runnable else sum(filter(None, runnable)),
     )
 
@@ -128,29 +128,29 @@ def working_affinities(rank: Rank) -> list[str]:
     """Without those that only a shell or the start-up had."""
     seconds = rank.use.cpu_s_by_affinity if rank.use else {}
     least = 0.2 * sum(seconds.values()) / max(len(rank.cpus), 1)
-    return sorted(cpus for cpus, own in seconds.items() if own > least)
+    return sorted(cpus for cpus, cpu_s in seconds.items() if cpu_s > least)
 
 
-def _busy_cores(own: SampledRank, window: Window) -> float:
+def _busy_cores(rank: SampledRank, window: Window) -> float:
     """What a rank keeps busy in its parallel phases: the most over half a second."""
     start, end = window
-    if len(own.samples) < 2 or end <= start:
-        return own.cpu_s(window) / max(end - start, 1e-9)
+    if len(rank.samples) < 2 or end <= start:
+        return rank.cpu_s(window) / max(end - start, 1e-9)
     times = np.linspace(start, end, min(max(int((end - start) / _SUSTAINED_S), 1), 500) + 1)
-    cpu_s = np.interp(times, *readings(own.samples, lambda sample: sample.cpu_s))
+    cpu_s = np.interp(times, *readings(rank.samples, lambda sample: sample.cpu_s))
     return float(np.max(np.diff(cpu_s) / np.diff(times)))
 
 
 def _with_memory(row: UsageRow, ranks: list[SampledRank], windows: list[Window]) -> UsageRow:
-    peaks = [own.rank.use.peak_memory_bytes or 0 for own in ranks if own.rank.use]
+    peaks = [rank.record.use.peak_memory_bytes or 0 for rank in ranks if rank.record.use]
     if not any(peaks):  # a rank has none if it ended at once, and was smaller than its agent
         return row
     by_node: dict[str, int] = defaultdict(int)
-    for own, peak in zip(ranks, peaks, strict=True):
-        by_node[own.rank.node] += peak
+    for rank, peak in zip(ranks, peaks, strict=True):
+        by_node[rank.record.node] += peak
     timed = [
-        _largest_in(own.samples, lambda sample: sample.memory_bytes, window)
-        for own, window in zip(ranks, windows, strict=True)
+        _largest_in(rank.samples, lambda sample: sample.memory_bytes, window)
+        for rank, window in zip(ranks, windows, strict=True)
     ]
     return replace(
         row,
@@ -164,16 +164,18 @@ def _with_memory(row: UsageRow, ranks: list[SampledRank], windows: list[Window])
 def _with_other_load(row: UsageRow, ranks: list[SampledRank]) -> UsageRow:
     """On the busiest host, in cores; and the share of the run's own CPUs that others took."""
     hosts = defaultdict(list)
-    for own in ranks:
-        hosts[own.rank.host].append(own)
+    for rank in ranks:
+        hosts[rank.record.host].append(rank)
     loads, shares = [], []
-    for own_ranks in hosts.values():
-        longest = max(own_ranks, key=lambda own: own.whole[1])
-        seconds, used = longest.whole[1], sum(own.cpu_s(own.whole) for own in own_ranks)
-        if seconds < _RESOLVES_LOAD_S or longest.rank.use is None:
+    for neighbours in hosts.values():
+        longest = max(neighbours, key=lambda rank: rank.whole[1])
+        seconds, used = longest.whole[1], sum(rank.cpu_s(rank.whole) for rank in neighbours)
+        if seconds < _RESOLVES_LOAD_S or longest.record.use is None:
             return row
-        loads.append(max(longest.rank.use.node_busy_s - used, 0) / seconds)
-        busy = {tuple(o.rank.cpus): o.rank.use.own_cpus_busy_s for o in own_ranks if o.rank.use}
+        loads.append(max(longest.record.use.node_busy_s - used, 0) / seconds)
+        busy = {
+            tuple(o.record.cpus): o.record.use.own_cpus_busy_s for o in neighbours if o.record.use
+        }
         shares.append(max(sum(busy.values()) - used, 0) / seconds / sum(map(len, busy)))
     return replace(row, other_load_cores=max(loads), other_load_share=max(shares))
 
@@ -183,7 +185,7 @@ def _with_gpus(row: UsageRow, gpus: list[tuple[list[Sample], Window]]) -> UsageR
     busy = _if_all(_mean_in(samples, lambda s: s.utilization, window) for samples, window in gpus)
     watts = _if_all(_mean_in(samples, lambda s: s.power_w, window) for samples, window in gpus)
     joules = _if_all(_growth(samples, lambda s: s.energy_j, window) for samples, window in gpus)
-    peaks = _if_all(max((s.memory_bytes or 0 for s in own), default=0) or None for own, _ in gpus)
+    peaks = _if_all(max((s.memory_bytes or 0 for s in gpu), default=0) or None for gpu, _ in gpus)
     return replace(
         row,
         gpu_utilization=statistics.fmean(busy) if busy else None,

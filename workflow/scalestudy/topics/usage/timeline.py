@@ -21,20 +21,21 @@ def of_run(point: Point, run_id: str) -> Iterator[TimelineRow]:
     folder = store.RunFolder(run_id)
     record, spec = store.read(folder.record, Record), store.read(folder.spec, Spec)
     ranks = [read_samples(folder.rank_samples(rank)) for rank in range(spec.rank_count)]
-    end_s = max(own[-1].time_s if own else 0 for own in ranks)
+    end_s = max(samples[-1].time_s if samples else 0 for samples in ranks)
     if not all(ranks) or not end_s:
         return
     edges = np.linspace(0, end_s, min(max(int(end_s / _SHORTEST_STEP_S), 1), _MOST_STEPS) + 1)
     cpu_s = sum(
-        np.interp(edges, [s.time_s for s in own], [s.cpu_s or 0 for s in own]) for own in ranks
+        np.interp(edges, [s.time_s for s in samples], [s.cpu_s or 0 for s in samples])
+        for samples in ranks
     )
     cpu_cores = np.diff(cpu_s) / np.diff(edges)
-    memory = _total([_peak_memory(own, edges) for own in ranks])
+    memory = _total([_peak_memory(samples, edges) for samples in ranks])
     whole = sampled_ranks(record, folder)
     gpu_utilization = gpu_memory = np.full(len(cpu_cores), np.nan)
-    if gpus := [gpu for own in whole for gpu in own.gpus]:
-        gpu_utilization = np.mean([_mean_utilization(own, edges) for own in gpus], 0)
-        gpu_memory = _total([_peak_memory(own, edges) for own in gpus])
+    if gpus := [gpu for rank in whole for gpu in rank.gpus]:
+        gpu_utilization = np.mean([_mean_utilization(gpu, edges) for gpu in gpus], 0)
+        gpu_memory = _total([_peak_memory(gpu, edges) for gpu in gpus])
     start, end = whole[0].window if whole and whole[0].window else (0, 0)
     for step, time_s in enumerate(edges[1:]):
         yield TimelineRow(
