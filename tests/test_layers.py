@@ -107,3 +107,10 @@ def test_what_every_job_starts_with_loads_nothing_heavy(modules):
     script = f"import sys, scalestudy.{modules}; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"numpy", "pandas", "pydantic", "snakemake", "matplotlib", "pynvml", "rich"}
+
+
+def test_no_module_hides_a_name_of_its_package():
+    """Importing the module would replace the function of the same name."""
+    for path in PACKAGE.rglob("__init__.py"):
+        defined = {getattr(node, "name", None) for node in ast.parse(path.read_text()).body}
+        assert not defined & {child.stem for child in path.parent.iterdir()}, path

@@ -37,7 +37,7 @@ def test_late_rows_are_waited_for_and_a_later_job_of_the_same_id_is_not_taken(fo
         [header + other, f"{header}7|{times}|COMPLETED\n7.0|{times}|RUNNING\n", whole + other]
     )
     monkeypatch.setattr(slurm, "has_accounting", lambda: True)
-    monkeypatch.setattr(slurm, "accounting", lambda *_, **__: next(answers))
+    monkeypatch.setattr(slurm, "sacct_listing", lambda *_, **__: next(answers))
     run = store.RunFolder("a")
     store.write(
         run.record, Record(run_id="a", status="ok", slurm_job_id="7", started_at="2026-01-01")

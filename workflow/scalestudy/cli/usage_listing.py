@@ -21,7 +21,7 @@ def jobs_by_id(job_ids: Sequence[str]) -> list[sacct.Job]:
     ids = [part for text in job_ids for part in text.split(",")]
     if wrong := [text for text in ids if not re.fullmatch(r"\d+([_+]\d+)?", text)]:
         raise InputError(f'"{wrong[0]}" is not a job id; a saved listing goes after --sacct')
-    jobs = sacct.parse(slurm.accounting(ids), "sacct")
+    jobs = sacct.parse(slurm.sacct_listing(ids), "sacct")
     # A task of an array answers to the array's id, and to a raw one that is not printed.
     known = {name for job in jobs for name in (job.job_id, re.split("[_+]", job.job_id)[0])}
     if len(jobs) < len(set(ids)) and (unknown := [text for text in ids if text not in known]):

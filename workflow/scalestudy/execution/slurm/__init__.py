@@ -121,7 +121,7 @@ def was_requeued(job_id: str) -> bool:
         return False
 
 
-def accounting(job_ids: list[str], since: date | None = None) -> str:
+def sacct_listing(job_ids: list[str], since: date | None = None) -> str:
     """With `since`, also the attempts before a requeue."""
     options = [f"--format={sacct.FIELDS}", f"--jobs={','.join(job_ids)}"]
     earlier = ["--duplicates", f"--starttime={since}"] if since else []

@@ -56,7 +56,7 @@ def _fetch(jobs: dict[str, tuple[store.RunFolder, datetime]]) -> None:
         batch = ids[first : first + _JOBS_AT_ONCE]
         # The week is for the attempts before a requeue.
         since = min(jobs[job_id][1] for job_id in batch) - timedelta(days=7)
-        header, *lines = slurm.accounting(batch, since=since.date()).splitlines(keepends=True)
+        header, *lines = slurm.sacct_listing(batch, since=since.date()).splitlines(keepends=True)
         by_job = defaultdict(list)
         for line in lines:
             by_job[line.partition("|")[0].partition(".")[0]].append(line)
