@@ -95,11 +95,14 @@ def test_a_profile_of_the_same_size_and_date(folder):
 @pytest.mark.slow
 def test_a_changed_kind_of_scaling_leaves_none_of_its_files(table):
     make_tables(outline())
-    Path("results/studies/s/mine.txt").touch()
+    assert Path("results/studies/s/forecast.csv").exists()
+    mine = [Path("results/studies/s", name) for name in ("mine.txt", "settings.csv")]
+    for file in mine:  # the second is named as a table of ours that this study never had
+        file.touch()
     table.configure(s=TABLE | {"scaling": "compare"})
     table.scalestudy("report")
     assert not Path("results/studies/s/forecast.csv").exists()
-    assert Path("results/studies/s/mine.txt").exists()
+    assert all(map(Path.exists, mine))
 
 
 @pytest.mark.slow
@@ -120,15 +123,31 @@ def test_stale_runs_show_in_the_tables_the_report_and_the_pack(folder):
     assert folder.column("s", "notes") == ["stale: b.awk changed"] * 3 + [""]
     (finding,) = folder.table("s", "findings.csv")  # and none that blames noise or overhead
     assert finding["kind"] == "stale"
-    assert "3 of the series' 4 runs are stale: b.awk changed since, so the" in finding["message"]
+    assert finding["n"] == "4"
+    assert "b.awk changed after 3 of the series' 4 runs, so the curve mixes" in finding["message"]
+    suspects = folder.column("s", "suspect", "scaling.csv")
+    assert suspects == ["stale: measured before b.awk changed"] * 3 + [""]
 
     folder.snakemake("results/pack.tar.gz")
     page = Path("results/report.html").read_text()
     assert "3 of the runs are stale: b.awk changed" in page
+    assert "After 3 of 4 runs, b.awk changed." in page
     shutil.unpack_archive("results/pack.tar.gz", "unpacked")
     folder.path /= "unpacked/study"
     folder.scalestudy("report")
     assert (folder.path / "results/report.html").read_text() == page
+
+
+def test_logs_that_arrive_after_their_record(folder):
+    keys = {"command": "echo t=4", "metric": {"kind": "time", "pattern": "t=(.)"}}
+    (job,) = folder.plan(LAPTOP, **keys).jobs.values()
+    folder.measure(job.spec)
+    logs = Path("results/runs", job.spec.run_id, "logs")
+    logs.rename("late")
+    make_tables(outline())
+    assert outdated_steps() == set()
+    Path("late").rename(logs)
+    assert outdated_steps() == every_step()
 
 
 def test_another_machines_own_programs_are_not_compared(folder):
@@ -177,6 +196,17 @@ def test_results_dated_ahead_touched_or_made_only_in_part(table):
     write_table(4)
     assert "speedup" not in table.snakemake("--until", "collect_runs")
     assert not Path(SCALING).exists()
+
+
+@pytest.mark.workflow
+def test_new_settings_alone_remove_nothing_and_keep_it_from_being_shown(table):
+    table.scalestudy("report")
+    table.configure(s=TABLE | {"predict": [16]})
+    printed = table.snakemake("results/studies/s/runs.csv")
+    assert "may be outdated: results/report.html" in printed
+    assert "Removed" not in printed and "speedup" not in printed
+    assert Path(SCALING).exists()
+    assert "without --report first" in table.snakemake("--report", "r.html", status=1)
 
 
 @pytest.mark.workflow

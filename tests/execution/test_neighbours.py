@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,13 @@ from scalestudy.execution import steps
 pytestmark = pytest.mark.workflow
 
 RUNS = "results/studies/s/runs.csv"
+COPY = f'rule copy:\n    input: "{RUNS}"\n    output: "copy"\n    shell: "cp {{input}} copy"\n'
+TABLE = {
+    "table": "t.csv",
+    "scale": "p",
+    "scaling": "size",
+    "metric": {"kind": "time", "column": "t"},
+}
 HOOKS = """
 onstart:
     shell("echo start >>hooks")
@@ -79,13 +87,11 @@ def test_a_rule_that_builds_a_file_of_sources(folder):
 
 
 def test_a_rule_that_reads_a_renamed_studys_table_is_warned(folder):
-    append(f'rule copy:\n    input: "{RUNS}"\n    output: "copy"\n    shell: "cp {{input}} copy"\n')
-    table = {"table": "t.csv", "scale": "p", "scaling": "size"}
-    table["metric"] = {"kind": "time", "column": "t"}
+    append(COPY)
     Path("t.csv").write_text("p,t\n1,8\n")
-    folder.configure(s=table)
+    folder.configure(s=TABLE)
     assert "warning" not in folder.snakemake("copy")
-    folder.configure(renamed=table)
+    folder.configure(renamed=TABLE)
     warning = f'rule copy reads {RUNS}, which is not kept up to date: the config has no study "s"'
     assert warning in folder.snakemake("copy")
     assert Path(RUNS).exists()
@@ -115,3 +121,34 @@ def test_every_rule_is_named_and_described(folder):
     }
     assert steps.STEPS.keys() < listed.keys()
     assert all(description.endswith(".") for description in listed.values())
+
+
+def test_the_rule_graph_is_whole_when_nothing_is_left_to_measure(folder):
+    (job,) = folder.plan(command="true").jobs.values()
+    folder.measure(job.spec)
+    labels = set(re.findall(r'label = "(\w+)"', folder.snakemake("--rulegraph")))
+    assert {"measure", "close_runs", "collect_runs", "write_report"} < labels
+    assert "Measuring" not in folder.snakemake(RUNS)
+
+
+def test_their_output_that_is_dated_ahead_hides_no_edit(folder):
+    append(COPY)
+    Path("t.csv").write_text("p,t\n1,8\n")
+    folder.configure(s=TABLE)
+    folder.snakemake("copy")
+    os.utime("copy", (time.time() + 3600,) * 2)
+    Path("t.csv").write_text("p,t\n1,9\n")
+    Path(RUNS).unlink()
+    folder.snakemake("copy")
+    assert Path("copy").read_text() == Path(RUNS).read_text()
+    assert folder.column("s", "value") == ["9.0"]
+
+
+def test_a_checkpoint_may_ask_for_runs(folder):
+    append(
+        'checkpoint choose:\n    output: "choice"\n    shell: "touch {output}"\n'
+        f'rule chosen:\n    input: lambda _: checkpoints.choose.get() and "{RUNS}"\n'
+    )
+    folder.configure(s=study(command="true"))
+    folder.snakemake("chosen")
+    assert folder.column("s", "status") == ["ok"]

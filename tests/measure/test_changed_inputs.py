@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import LAPTOP, wait_for
+from helpers import LAPTOP, study, wait_for
 from scalestudy import store
 from scalestudy.execution import survey
 from scalestudy.execution.systems import Site
@@ -19,6 +19,7 @@ from scalestudy.store.staleness import what_changed
 
 FILES = "b b.bash b.awk x.rb x.js m.mk env.sh local.py sub/b.bash src/a.c src/deep/b.c out.txt"
 EDIT_AND_RESTORE = "cp -p {0} kept; echo edited >{0}; cp -p kept {0}"
+REMOVE_AND_RESTORE = "cp {0} kept; rm {0}; echo edited >{0}; rm {0}; cp kept {0}"  # as git does
 
 
 def shell(text):
@@ -33,7 +34,7 @@ def files(folder):
 
 def judged(folder, meanwhile="", in_setup="", last=None, **keys):
     """The record of a run in which these shell lines stand for all that happens to files."""
-    (job,) = folder.plan(**keys).jobs.values()
+    job, *_ = folder.plan(**keys).jobs.values()
     with ExitStack() as held:
         inputs = Inputs(job.spec, folder.path, held)
         inputs.before_setup()
@@ -55,6 +56,7 @@ def local_programs(record):
         (EDIT_AND_RESTORE.format("src/a.c"), "src/a.c"),
         (EDIT_AND_RESTORE.format("src/a.c") + "; touch -r kept src/a.c", "src/a.c"),
         ("cp -p src/a.c kept; sed -i s/a/b/ src/a.c; mv kept src/a.c", "src/a.c"),
+        (REMOVE_AND_RESTORE.format("src/a.c"), "src/a.c"),
         ("mv src/a.c kept; echo edited >src/a.c; mv kept src/a.c", "src/a.c"),
         ("mv src/deep kept; cp -r sub src/deep; rm -r src/deep; mv kept src/deep", "src/deep/b.c"),
         ("ln -sfn ../x.rb src/link; ln -sfn ../b src/link", "src/link"),
@@ -185,6 +187,26 @@ def test_a_program_that_the_run_compiles_is_watched_through_its_source(folder, k
         assert (record.status, local_programs(record)) == ("ok", {"src/a.c"})
 
 
+@pytest.mark.parametrize("compiler", ["cc", "g++-12", "mpif90", "/opt/cuda/bin/nvcc"])
+def test_a_compilers_default_output_is_no_edit(folder, compiler):
+    shell("cp /bin/true prog")
+    record = judged(folder, "cp /bin/false prog", command=f"{compiler} src/a.c && ./prog")
+    assert (record.status, local_programs(record)) == ("ok", {"src/a.c"})
+
+
+def test_setup_may_write_the_scripts_that_are_run(folder):
+    keys = {"setup": "generate; . ./env.sh", "command": "bash b.bash"}
+    record = judged(folder, in_setup="date >env.sh; date >b.bash", **keys)
+    assert (record.status, record.notes) == ("ok", [])
+
+
+@pytest.mark.parametrize(("setup", "watched"), [("make", {"prog"}), ("make N={n}", set())])
+def test_a_program_that_each_point_builds_anew_makes_no_run_stale(folder, setup, watched):
+    keys = {"setup": setup, "command": "./prog", "parameters": {"n": [1, 2]}}
+    record = judged(folder, in_setup="cp /bin/true prog", **keys)
+    assert (record.status, local_programs(record)) == ("ok", watched)
+
+
 def test_the_run_may_remove_the_directory_that_setup_chose(folder):
     (job,) = folder.plan(setup="cd sub", command="rm -r ../sub", sources="src").jobs.values()
     assert folder.measure(job.spec)["status"] == "ok"
@@ -210,7 +232,7 @@ def test_a_real_run_whose_source_is_edited_and_restored(folder):
     shell("cp -p src/a.c kept; echo echo t=9 >src/a.c; touch sub/edited")
     wait_for(Path("sub/ran").exists)
     shell("cp -p kept src/a.c; touch sub/restored")
-    folder.finish(process, status=1)
+    folder.finish(process)
     assert "src/a.c changed" in folder.record(run_id)["cause"]
     store.set_aside(run_id)
     record = folder.measure(job.spec)
@@ -231,3 +253,14 @@ def test_an_edited_script_makes_runs_stale_and_their_own_output_does_not(folder)
     assert changes() == [[], []]
     Path("b.bash").write_text("true")
     assert changes() == [["b.bash"], ["b.bash"]]
+
+
+@pytest.mark.workflow
+def test_the_other_runs_go_on_after_one_that_an_edit_has_cancelled(folder):
+    Path("b.bash").write_text("[ -e edited ] || { touch edited; echo >>b.bash; }\n")
+    folder.configure(s=study(command="bash b.bash", parameters={"n": [1, 2]}))
+    runs = "results/studies/s/runs.csv"
+    assert "runs them again" in folder.snakemake(runs, status=1)
+    assert sorted(folder.column("s", "status")) == ["cancelled", "ok"]
+    folder.snakemake(runs)
+    assert folder.column("s", "status") == ["ok", "ok"]

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from helpers import LAPTOP, wait_for
+from helpers import LAPTOP, study, wait_for
 from scalestudy import store
 from scalestudy.execution import lost_runs
 from scalestudy.execution.systems import Site
@@ -113,10 +113,23 @@ def is_noted(record):
 
 @pytest.mark.parametrize("whom", ["supervisor agent program", "agent program"])
 def test_a_suspended_run_goes_again_each_time(folder, whom):
-    for _ in range(2):
+    for disturbance in ("stop", "second stop"):
         record = after_a_stop(folder, whom)
+        assert record.cancelled_for == disturbance
         assert (record.status, record.value, record.wall_time_s) == ("cancelled", None, None)
         assert "were stopped for about" in record.cause
+
+
+@pytest.mark.workflow
+def test_a_suspended_run_goes_again_in_the_same_invocation(folder):
+    once = "[ -e pids ] || { echo $$ $PPID >p; mv p pids; sleep 3; }"
+    folder.configure(s=study(command=once, parameters={"n": [1, 2]}))
+    driver = folder.start("snakemake", "--cores", "all", "results/studies/s/runs.csv")
+    wait_for(Path("pids").exists)
+    stop_for_a_while(driver, "agent program")
+    assert "goes again" in folder.finish(driver)
+    assert folder.column("s", "status") == ["ok", "ok"]
+    assert sum(len(store.earlier_attempts(i)) for i in folder.column("s", "run_id")) == 1
 
 
 def test_a_stopped_program_goes_again_once_since_it_may_stop_itself(folder):

@@ -14,6 +14,7 @@ from scalestudy.cli import listings, profile_listing, usage_listing
 from scalestudy.cli.scaffold import write_study_folder
 from scalestudy.execution import derivations, lock, problems, summary
 from scalestudy.execution.planning import Prepared, prepare
+from scalestudy.model import layout
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import Outline
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
@@ -158,8 +159,19 @@ def retry(
 def report(configfile: ConfigFiles = None, config: Overrides = None) -> None:
     """Make the tables, figures and report from the runs that have ended. It measures nothing."""
     survey = _prepare(configfile, config, None).survey
-    derivations.make_all(list(survey.plan.studies.values()))
-    _show_all([*summary.closing_lines(survey, list(survey.states)), summary.REPORT_LINE])
+    studies = list(survey.plan.studies.values())
+    try:
+        derivations.make_all(studies)
+        lines = summary.closing_lines(survey, list(survey.states))
+    except FileNotFoundError as error:
+        if not Path(error.filename or "").is_relative_to(layout.STUDIES):
+            raise
+        raise InputError(
+            f"{error.filename} has just been deleted, as it is when snakemake makes it again; "
+            "run this again, or wait for that report"
+        ) from None
+    removed = summary.about_outdated(derivations.remove_leftovers(studies), kept=[])
+    _show_all([*lines, *removed, summary.REPORT_LINE])
     if problem := problems.problem(survey, list(survey.states), while_running=True):
         _show(problem)
         raise typer.Exit(1)

@@ -40,6 +40,7 @@ def _of_step(step: Step, study: Outline, settings: str) -> Derivation:
             if file in maker.outputs
         ],
         [study.file(file) for file in step.outputs],
+        listed=lambda: [] if inputs else _ended_runs(study),
     )
 
 
@@ -57,19 +58,31 @@ def of_all(studies: Sequence[Outline]) -> list[Derivation]:
     return [*in_order, of_report(studies)]
 
 
-def measurements_of(study: Outline) -> Iterator[Path]:
-    """The files that can change. The rest of a run's folder is written before its record."""
+def imported_by(study: Outline) -> list[Path]:
     if study.table:
-        yield Path(study.table)
-    if study.profiles:
-        yield from pattern.find(study).files
-    for run in study.runs:
-        folder = store.RunFolder(run.run_id)
-        for attempt in (*store.earlier_attempts(run.run_id), folder):
-            yield from (attempt.claim, attempt.record, attempt.accounting)
-        if run.is_profiled and folder.record.exists():
-            yield folder.profiles
+        return [Path(study.table)]
+    return list(pattern.find(study).files) if study.profiles else []
+
+
+def measurements_of(study: Outline) -> Iterator[Path]:
+    yield from imported_by(study)
+    for attempt in _attempts(study):
+        yield from (attempt.claim, attempt.record, attempt.accounting)
+        if attempt.record.exists():
+            yield from (attempt.spec, attempt.profiles)
     yield from dict.fromkeys(programs_of(study))
+
+
+def _ended_runs(study: Outline) -> Iterator[Path]:
+    """A copy of the results may bring their logs and samples later than their records."""
+    return (attempt.path for attempt in _attempts(study) if attempt.record.exists())
+
+
+def _attempts(study: Outline) -> Iterator[store.RunFolder]:
+    for run in study.runs:
+        yield from store.earlier_attempts(run.run_id)
+        if (folder := store.RunFolder(run.run_id)).path.exists():
+            yield folder
 
 
 def _digest(studies: Sequence[Outline]) -> str:
@@ -79,7 +92,6 @@ def _digest(studies: Sequence[Outline]) -> str:
 def make(step: Step, study: Outline) -> None:
     derivation = _of_step(step, study, _digest([study]))
     with derivation.stamped():
-        freshness.remove(study.file(file) for file in step.outputs if file.endswith("/"))
         steps.function_of(step)(study)
 
 
@@ -92,13 +104,25 @@ def make_report(studies: Sequence[Outline]) -> None:
 
 def make_all(studies: Sequence[Outline]) -> None:
     """Without Snakemake."""
-    for step in steps.STEPS.values():
-        for study in filter(step.applies, studies):
-            make(step, study)
-    make_report(studies)
-    freshness.remove(leftovers(studies))
+    make_again([derivation.name for derivation in of_all(studies)], studies)
 
 
-def leftovers(studies: Iterable[Outline]) -> list[Path]:
-    """Where an earlier config of a study may have put files that this one does not make."""
-    return [study.file(name) for study in studies for name in steps.OUTPUTS if not study.has(name)]
+def make_again(names: Iterable[str], studies: Sequence[Outline]) -> None:
+    """The derivations of those names, in that order."""
+    by_name = {name_of(s, study): (s, study) for study in studies for s in steps.steps_of(study)}
+    for name in names:
+        if name == REPORT:
+            make_report(studies)
+        else:
+            make(*by_name[name])
+
+
+def remove_leftovers(studies: Iterable[Outline]) -> list[Path]:
+    """The files of steps that only an earlier config of a study had."""
+    return [
+        file
+        for study in studies
+        for step in steps.STEPS.values()
+        if not step.applies(study)
+        for file in freshness.take_back(name_of(step, study), kept=steps.outputs_of([study]))
+    ]

@@ -17,7 +17,6 @@ from scalestudy.execution.workfiles import Index
 from scalestudy.model import digests, layout
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
-from scalestudy.readers.profiles import pattern
 from scalestudy.store.staleness import programs_of
 
 _README = f"""\
@@ -81,14 +80,7 @@ def _write(index: Index) -> None:
 
 
 def _inputs_of(study: Outline) -> Iterator[Path]:
-    imported = (
-        [Path(study.table)]
-        if study.table
-        else list(pattern.find(study).files)
-        if study.profiles
-        else []
-    )
-    for path in imported:
+    for path in derivations.imported_by(study):
         if path.is_absolute() or ".." in path.parts:
             raise InputError(
                 f"studies.{study.name}: {path} is outside the study folder, so it cannot be "

@@ -33,7 +33,7 @@ def going_again(job: Job, status: str) -> Job | None:
 
 
 def after_failure(run_id: str, jobs: Mapping[str, Job], site: Site) -> Job | None:
-    """Find out why a run's job has just failed. If a larger one may succeed, make way for it."""
+    """Find out why a run's job has just failed. If another may succeed, make way for it."""
     spec = jobs[run_id].spec
     record_failed_job(run_id, plugin.last_job_of(run_id) if spec.cluster else None, site)
     run = PlannedRun(run_id, spec.parameters, spec.repetition, None)
@@ -41,9 +41,11 @@ def after_failure(run_id: str, jobs: Mapping[str, Job], site: Site) -> Job | Non
     if spec.cluster and spec.request.max_mem_mib and state.status == "failed":
         keep_accounting([run_id], wait=True)
         state = read_run(run, spec.metric)
-    larger = None if state.status in INTERRUPTIONS else going_again(jobs[run_id], state.status)
-    if larger:
+    was_stopped = state.record is not None and state.record.cancelled_for == "stop"
+    if state.status in INTERRUPTIONS and not was_stopped:
+        return None
+    if next_job := going_again(jobs[run_id], state.status):
         frozen = store.read(store.RunFolder(run_id).spec, Spec)
         store.set_aside(run_id)
-        store.write(store.RunFolder(run_id).spec, replace(frozen, request=larger.spec.request))
-    return larger
+        store.write(store.RunFolder(run_id).spec, replace(frozen, request=next_job.spec.request))
+    return next_job

@@ -1,7 +1,8 @@
 """What an invocation says about its studies, in words."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from scalestudy import store
 from scalestudy.execution import steps
@@ -9,6 +10,7 @@ from scalestudy.execution.survey import Survey
 from scalestudy.execution.systems import Site
 from scalestudy.model import layout
 from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import some_of
 from scalestudy.model.shape import Request
 from scalestudy.store.staleness import what_changed
 from scalestudy.store.states import RunState
@@ -30,6 +32,16 @@ def about_site(site: Site) -> list[str]:
         "analysed here and nothing is measured. Use --profile slurm to measure there, or "
         "--config system=local to measure on this machine."
     ]
+
+
+def about_outdated(removed: Sequence[Path], kept: Sequence[Path]) -> Iterator[str]:
+    def named(files: Sequence[Path]) -> str:
+        return some_of(sorted(map(str, files), key=lambda name: (name.count("/"), name)), 3)
+
+    if removed:
+        yield f"Removed as outdated: {named(removed)}."
+    if kept:
+        yield f"Not asked for, and may be outdated: {named(kept)}."
 
 
 def counts(states: list[RunState]) -> str:
@@ -79,4 +91,5 @@ def _doubts(study: Outline, states: list[RunState]) -> Iterator[str]:
     stale = [changed for state in states if (changed := what_changed(study, state))]
     if stale:
         changes = ", ".join(dict.fromkeys(name for changed in stale for name in changed))
-        yield f"{len(stale)} stale ({changes} changed); `scalestudy retry --stale` measures again"
+        advice = "`scalestudy retry --stale` lets them run again"
+        yield f"{len(stale)} stale ({changes} changed); {advice}"

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from scalestudy import store
 from scalestudy.model.errors import InputError
-from scalestudy.store.records import Record
+from scalestudy.store.records import Disturbance, Record
 
 
 def earlier_records(run_id: str) -> list[Record]:
@@ -18,7 +18,7 @@ def earlier_records(run_id: str) -> list[Record]:
     return records
 
 
-def cancelled(record: Record, cause: str) -> Record:
+def cancelled(record: Record, disturbance: Disturbance, cause: str) -> Record:
     """Without its wall time too, or a corrected metric would find a value in its logs again."""
     nothing = replace(record, value=None, wall_time_s=None, served=None, samples=[], reports=[])
-    return replace(nothing, status="cancelled", cause=cause, notes=[])
+    return replace(nothing, status="cancelled", cancelled_for=disturbance, cause=cause, notes=[])

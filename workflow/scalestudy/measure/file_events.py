@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 WRITTEN, ATTRIBUTES_SET, MOVED_IN, CREATED, MOVED = 0x2, 0x4, 0x80, 0x100, 0x800
+DELETED = 0x400
 _HEADER = struct.Struct("iIII")  # watch, kinds, cookie, length of the name
 _LIBC = ctypes.CDLL(None)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from scalestudy.measure.file_events import ATTRIBUTES_SET, MOVED, WRITTEN, FileEvents
+from scalestudy.measure.file_events import ATTRIBUTES_SET, DELETED, MOVED, WRITTEN, FileEvents
 from scalestudy.model import digests
 
 Change = Literal["differs", "rewritten"]  # a rewritten file has its old contents again
@@ -56,7 +56,8 @@ class FileWatch:
                 changes[path] = "differs"
             elif (
                 now.identity != then.identity
-                or seen[path] & WRITTEN
+                # git makes a file anew, and that often gets the old one's inode number.
+                or seen[path] & (WRITTEN | DELETED)
                 or not moved.isdisjoint([path, *path.parents])
                 # chmod, touch and a hard link move the times too, and are no edit.
                 or (now.times != then.times and not seen[path] & ATTRIBUTES_SET)
@@ -68,7 +69,7 @@ class FileWatch:
         self._events.close()
 
     def _look(self, path: Path) -> _Look | None:
-        self._events.watch(path, WRITTEN | ATTRIBUTES_SET | MOVED)
+        self._events.watch(path, WRITTEN | ATTRIBUTES_SET | DELETED | MOVED)
         try:
             with path.open("rb") as file:  # NFS asks its server on opening, and not on stat
                 stat = os.fstat(file.fileno())

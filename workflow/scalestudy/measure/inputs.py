@@ -63,8 +63,10 @@ class Inputs:
             changed = self._take_changes()
             for path in own.files:
                 is_new = path in changed or self._watch.digest(path) is None
-                # A program that `make` has just built is the one that is measured.
-                if is_new and (path not in own.programs or self._is_output(path)):
+                # A program that `make` has just built is the one that is measured, but it says
+                # nothing of this run later if each point builds its own.
+                is_lasting = path in own.programs and not self._spec.setup_varies
+                if is_new and (not is_lasting or self._is_output(path)):
                     self._written.add(path)
         self._in_setup = False
         self._named = NamedFiles(
@@ -88,10 +90,12 @@ class Inputs:
         record = replace(record, programs=self._programs(), changed_files=changed)
         if self._differing:
             name = min(map(self._name, self._differing))
-            return cancelled(record, f"{name}, under sources, changed while it ran; {_REMEDY}")
+            cause = f"{name}, under sources, changed while it ran; {_REMEDY}"
+            return cancelled(record, "edit", cause)
         if new := [name for name in changed if not last or name not in last.changed_files]:
             cause = f"{', '.join(new[:_MOST_NAMES])} changed while it ran"
-            return cancelled(record, f"{cause}; if the run does that itself, its next try counts")
+            cause += "; if the run does that itself, its next try counts"
+            return cancelled(record, "edit", cause)
         if changed:
             note = (
                 f"changed {changed[0]} in two attempts in a row, which is taken for its own doing"
@@ -107,7 +111,8 @@ class Inputs:
                 self._written.add(path)
             if self._is_output(path):
                 continue
-            is_code = path in self._sources or path in self._named.programs
+            # Setup may well write the scripts that it or the command then runs.
+            is_code = path in self._sources or (path in self._named.programs and not self._in_setup)
             if path in self._sources and change == "differs":
                 self._differing.add(path)
             elif is_code and not self._is_product(path):

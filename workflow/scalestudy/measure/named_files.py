@@ -26,7 +26,11 @@ _TAKES_A_SCRIPT = re.compile(
     r"|node|Rscript|julia|java|octave|gnuplot"
 )
 _TAKES_A_SCRIPT_AFTER_F = re.compile(r"[gmn]?awk|sed|g?make|jq")
-_BUILDERS = {"make", "gmake", "cmake", "ninja", "meson", "scons", "cargo", "go", "mvn", "gradle"}
+_BUILDER = re.compile(
+    r"[cg]?make|ninja|meson|scons|cargo|go|mvn|gradle|rustc|javac|ftn|CC|i[cf]p?x"
+    r"|(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran)(-[\d.]+)?"
+    r"|(nv|hip|mpi)(cc|cxx|c\+\+|f90|fort|fortran)"
+)
 _OUTPUT_OPTION = re.compile(r"-o|of|--?([\w-]+[-_])?(out|output|log)([-_]?(file|path))?")
 
 
@@ -35,7 +39,7 @@ class NamedFiles:
     files: list[Path] = field(default_factory=list)  # that exist, in the text's order
     programs: set[Path] = field(default_factory=set)  # those of them that are surely code
     outputs: set[Path] = field(default_factory=set)  # with links resolved; they need not exist
-    builds: bool = False  # it calls make or the like, whose products it does not name
+    builds: bool = False  # it calls make or a compiler, whose products it need not name
 
 
 def named_files(text: str, folder: Path, *, with_system_tool: bool = True) -> NamedFiles:
@@ -45,7 +49,7 @@ def named_files(text: str, folder: Path, *, with_system_tool: bool = True) -> Na
     first = next((command.call[0] for command in commands if command.call), "")
     for command in commands:
         named.outputs |= {Path(os.path.realpath(command.folder / n)) for n in _outputs(command)}
-        named.builds |= any(Path(word).name in _BUILDERS for word in command.words)
+        named.builds |= any(_BUILDER.fullmatch(Path(word).name) for word in command.words)
         scripts = list(_scripts(command))
         for name in [*_names(command), *scripts]:
             for path in _found(name, command, is_first=with_system_tool and name == first):

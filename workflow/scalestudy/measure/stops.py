@@ -31,4 +31,6 @@ def with_stops(record: Record, last: Record | None, timed_out_after_a_stop: bool
         return replace(record, had_unexplained_stop=True, notes=[*record.notes, _NOTE])
     else:
         return record
-    return replace(cancelled(record, cause), had_unexplained_stop=suspended_s < voiding_s)
+    is_second = last is not None and last.cancelled_for == "stop"
+    record = cancelled(record, "second stop" if is_second else "stop", cause)
+    return replace(record, had_unexplained_stop=suspended_s < voiding_s)

@@ -81,6 +81,8 @@ def _measure(run: store.RunFolder, folder: Path) -> bool:
     run.claim.unlink(missing_ok=True)
     if record.cause:
         print(f"{spec.run_id}: {record.status}: {record.cause}", file=sys.stderr)
+    if record.cancelled_for:  # which is no reason to keep the other runs from being made
+        return record.cancelled_for != "stop"
     return record.status != "cancelled" and not _may_get_more(record, spec)
 
 

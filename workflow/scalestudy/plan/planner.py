@@ -41,10 +41,6 @@ from scalestudy.store.sources import digest_of_sources
 MAX_RUNS = 100_000
 
 
-class MissingSourcesError(InputError):
-    pass
-
-
 class Job(Struct, frozen=True):
     spec: Spec
     environment: Environment | None
@@ -180,7 +176,7 @@ class _Planner:
             return self.sources.get(name)
         except InputError as error:
             key = "sources" if self.study.sources else "load.body_file"
-            raise MissingSourcesError(f"{self.where}.{key}: {error}") from None
+            raise InputError(f"{self.where}.{key}: {error}") from None
 
     def runs(self) -> list[tuple[PlannedRun, Job | None]]:
         points = sweep.points(self.where, self.study)
@@ -265,9 +261,16 @@ class _Planner:
                 command, commands.filled(self.where, study, "wrapper", values)
             ),
             setup=commands.filled(self.where, study, "setup", values),
+            setup_varies=_setup_varies(study),
             env=env | (program.env if program else {}),
             metric=Metric() if is_profiled else self.metric,
         )
+
+
+def _setup_varies(study: Study) -> bool:
+    templates = [study.setup, *map(as_text, study.env.values())] if study.setup else []
+    swept = {name for name, values in study.parameters.items() if len(values) > 1}
+    return any(swept.union(study.derived).intersection(names_in(text)) for text in templates)
 
 
 def _without_profiler(study: Study) -> Study:

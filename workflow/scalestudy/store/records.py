@@ -4,7 +4,7 @@ Users keep these files for years: add fields only with a default, and never chan
 of one without raising FORMAT_VERSION and migrating.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -22,6 +22,8 @@ OVERSUBSCRIBED = "oversubscribed"
 SHARED_GPUS = "replicas shared GPUs"
 GENERATOR_LIMITED = "the load generator was the limit, not the server"
 OVERLOADED = "was overloaded: its queue grew, and its latencies with it"
+# Why a run was cancelled though nobody ended it. After a first stop it goes again at once.
+Disturbance = Literal["edit", "stop", "second stop"]
 
 # Of samples/rank-N.csv and samples/gpus-N.csv. Times count from the rank's start.
 SAMPLE_COLUMNS = ("time_s", "cpu_s", "memory_bytes", "peak_memory_bytes", "runnable_threads")
@@ -59,6 +61,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     launch: Launch = "each"
     env: dict[str, str] = field(default_factory=dict)
     setup: str | None = None
+    setup_varies: bool = False  # from point to point
     python: str | None = None
     sources: list[str] = field(default_factory=list)
     sources_digest: str | None = None
@@ -202,6 +205,7 @@ class Record(Struct, frozen=True, kw_only=True):
     # What disturbed it. If the next attempt meets the same, the program does it to itself.
     had_unexplained_stop: bool = False
     changed_files: list[str] = field(default_factory=list)
+    cancelled_for: Disturbance | None = None
 
 
 class System(Struct, frozen=True, kw_only=True):

@@ -29,7 +29,10 @@ def source_files(patterns: Iterable[str]) -> set[Path]:
         found = [pattern] if literal else glob.glob(pattern, recursive=True)  # noqa: PTH207
         matched = {file for path in map(Path, found) for file in _files_of(path, ours)}
         if not matched:
-            raise InputError(f'no file matches "{pattern}"; paths start at the study folder')
+            raise InputError(
+                f'no file matches "{pattern}"; paths start at the study folder, and a file that '
+                "a rule makes must be asked for first"
+            )
         files |= matched
     return files
 

@@ -11,7 +11,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.store.records import Record
 from scalestudy.store.states import RunState, read_run
 
-_OF_THE_MACHINE = ("/usr/", "/bin/", "/sbin/")
+_OF_THE_MACHINE = ("/usr/", "/bin/", "/sbin/", "/lib/", "/etc/")
 
 
 def what_changed(study: Outline, state: RunState) -> list[str]:

@@ -15,7 +15,8 @@ from scalestudy.execution.snakemake import patches
 from scalestudy.execution.snakemake.hooks import Hooks
 from scalestudy.execution.snakemake.terminal import fail, plain_errors, say
 from scalestudy.execution.snakemake.wiring import PlannedWiring, RefusingWiring, Wiring
-from scalestudy.plan.planner import MissingSourcesError
+from scalestudy.model import layout
+from scalestudy.model.errors import InputError
 
 
 def connect(workflow: Any, configfile: Path) -> Wiring:
@@ -38,16 +39,22 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
                 cores=arguments.cores or arguments.jobs,
                 default=configfile,
             )
-        except MissingSourcesError as error:  # a rule of the user's may be about to make them
+        except InputError as error:  # a rule of the user's may be about to make a missing file
             return RefusingWiring(str(error))
-        wiring = PlannedWiring(prepared, workflow.resource_settings.cores or 1)
+        cores = workflow.resource_settings.cores or 1
+        is_rule_graph = bool(arguments.rulegraph or arguments.filegraph)
+        wiring = PlannedWiring(
+            prepared, cores, is_dry_run=arguments.dryrun, is_rule_graph=is_rule_graph
+        )
+    if arguments.report and any(path.exists() for path in wiring.outdated_files - {layout.PACK}):
+        fail("Some tables or figures are outdated; run snakemake without --report first")
     prepared.warnings.extend(
         f"note: --config {key} means nothing to scalestudy, and is left to your own rules"
         for key in settings.config
         if key not in overrides
     )
     say([*summary.about_site(prepared.survey.site), *prepared.warnings])
-    patches.add_hooks(workflow, Hooks(workflow, prepared))
+    patches.add_hooks(workflow, Hooks(workflow, prepared, wiring.outdated_files))
     return wiring
 
 

@@ -12,6 +12,7 @@ from scalestudy.execution import (
     problems,
     resubmission,
     slurm,
+    steps,
     summary,
     workfiles,
 )
@@ -27,7 +28,8 @@ from scalestudy.model.errors import InputError
 
 
 class Hooks:
-    def __init__(self, workflow: Any, prepared: Prepared) -> None:
+    def __init__(self, workflow: Any, prepared: Prepared, outdated_files: set[Path]) -> None:
+        self._outdated_files = outdated_files
         self._workflow, self._survey = workflow, prepared.survey
         self._outlines = list(prepared.survey.plan.studies.values())
         self._warnings = prepared.warnings  # said again at the end, having scrolled away
@@ -48,14 +50,16 @@ class Hooks:
         if self._workflow.touch:
             return
         jobs = list(self._workflow.dag.needrun_jobs())
-        neighbours.check_sources_stay(jobs, [plan.studies[name] for name in self._studies()], plan)
+        neighbours.check_inputs_stay(jobs, [plan.studies[name] for name in self._studies()], plan)
         if site.can_measure and site.system.cluster:
             plugin.adjust(self._workflow.executor_settings, has_accounting=slurm.has_accounting())
             patches.pace_only_submissions(scheduler)
         else:
             patches.keep_runs_alone(scheduler)
-        patches.restart_only_if(scheduler, self._give_more)
+        patches.restart_only_if(scheduler, self._goes_again)
         self._run_ids = [job.wildcards.run for job in jobs if patches.is_run(job)]
+        if site.can_measure and any(self._workflow.dag.checkpoint_jobs):
+            self._run_ids = self._survey.to_measure  # a checkpoint may yet ask for any of them
         if site.can_measure and plan.jobs:
             store.write(layout.SYSTEM, site.system)
         commit = git_commit(Path.cwd()) if self._run_ids else None
@@ -67,56 +71,63 @@ class Hooks:
                 store.write(folder.spec, replace(self._survey.job(run_id).spec, git_commit=commit))
 
     def _note_what_is_read(self) -> list[str]:
-        found = neighbours.about_unmade_files(self._workflow.dag, self._outlines)
+        found = neighbours.about_unmade_files(
+            self._workflow.dag, self._survey.plan.studies, self._outdated_files
+        )
         self._warnings += found
         return found
 
-    def _give_more(self, run_id: str) -> bool:
+    def _goes_again(self, run_id: str) -> bool:
         survey = self._survey
         try:
-            larger = resubmission.after_failure(run_id, survey.plan.jobs, survey.site)
+            job = resubmission.after_failure(run_id, survey.plan.jobs, survey.site)
         except (InputError, OSError) as error:  # the next invocation looks again
             say([f"{run_id}: {error}"])
             return False
-        if larger:
-            survey.again[run_id] = larger
-            say([f"{run_id} ran out, and goes again with {summary.limits(larger.spec.request)}"])
-        return larger is not None
+        if job is None:
+            return False
+        if job.spec.request == survey.job(run_id).spec.request:
+            say([f"{run_id} goes again"])
+        else:
+            say([f"{run_id} ran out, and goes again with {summary.limits(job.spec.request)}"])
+        survey.again[run_id] = job
+        return True
 
     @plain_errors()
     def succeed(self) -> None:
         if self._workflow.touch:  # which has made nothing
             return
-        studies = self._studies()
+        studies, asked_for = self._studies(), self._asked_for()
         outdated = freshness.outdated(derivations.of_all(self._outlines))
-        cleared = self._clear_away(outdated) if studies else []
-        unquotable = {path for derivation in outdated.values() for path in derivation.outputs}
-        survey = self._look_again().without(unquotable)
-        has_report = derivations.REPORT in self._asked_for() - outdated.keys()
-        lines = [*summary.closing_lines(survey, studies), *cleared, *self._warnings]
-        say([*lines, summary.REPORT_LINE] if has_report else lines)
+        # What they are made from has changed since their jobs ran.
+        overtaken = [name for name in outdated if name in asked_for]
+        derivations.make_again(overtaken, self._outlines)
+        left = [one for name, one in outdated.items() if name not in asked_for]
+        removed = self._clear_away(left)
+        old_files = {path for one in left for path in one.outputs}
+        survey = self._look_again().without(old_files)
+        kept = [path for path in old_files & self._files_in_view() if path.exists()]
+        lines = [*summary.closing_lines(survey, studies), *summary.about_outdated(removed, kept)]
+        lines += self._warnings
+        say([*lines, summary.REPORT_LINE] if derivations.REPORT in asked_for else lines)
         self._problem = problems.problem(survey, studies)
+        if overtaken and not all(map(neighbours.is_ours, self._workflow.dag.jobs)):
+            self._problem = self._problem or (
+                "The tables changed while this ran, so your own rules may have read outdated "
+                "ones. Run this again."
+            )
 
-    def _clear_away(self, outdated: dict[str, freshness.Derivation]) -> list[str]:
-        """Beside a new table, an old one would pass for as new."""
-        asked_for = self._asked_for()
+    def _clear_away(self, outdated: list[freshness.Derivation]) -> list[Path]:
+        """Beside a new table, one from other numbers would pass for as new."""
+        files = {path for one in freshness.superseded(outdated) for path in one.outputs}
         studies = [self._survey.plan.studies[name] for name in self._studies()]
-        beside = {one.name for study in studies for one in derivations.of_study(study).values()}
-        left_behind = (outdated.keys() & {*beside, derivations.REPORT}) - asked_for
-        removed = freshness.remove(path for name in left_behind for path in outdated[name].outputs)
-        freshness.remove(derivations.leftovers(studies))
-        lines = []
-        if removed:
-            lines.append(
-                f"Removed {len(removed)} outdated tables, figures and reports that were not asked "
-                "for; snakemake with no target makes them again."
-            )
-        if outdated.keys() & asked_for:
-            lines.append(
-                "warning: what the tables are made from has changed meanwhile, so some are "
-                "outdated already; run this again"
-            )
-        return lines
+        removed = freshness.remove(files & self._files_in_view())
+        return removed + derivations.remove_leftovers(studies)
+
+    def _files_in_view(self) -> set[Path]:
+        """Those of the studies that were asked about, and the report."""
+        studies = [self._survey.plan.studies[name] for name in self._studies()]
+        return {*steps.outputs_of(studies), layout.REPORT} if studies else set()
 
     @plain_errors()
     def salvage(self) -> None:
@@ -129,6 +140,7 @@ class Hooks:
         if self._run_ids:
             keep_accounting(self._run_ids, wait=True)
             derivations.make_all(self._outlines)
+            derivations.remove_leftovers(self._outlines)
             lines = [*summary.closing_lines(survey, self._studies()), summary.REPORT_LINE]
             if left := len(survey.to_measure):
                 lines.append(f"The same command makes the runs that are left: {left}")

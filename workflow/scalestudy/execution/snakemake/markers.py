@@ -12,14 +12,22 @@ from scalestudy.execution import workfiles
 from scalestudy.execution.freshness import Derivation
 
 _LONG_AGO_S = 1  # Snakemake takes 0 for no date
+_YEAR_S = 365 * 86400
 
 
-def announce(derivations: Iterable[Derivation], outdated: Iterable[str]) -> None:
+def announce(
+    derivations: Iterable[Derivation], outdated: Iterable[str], *, is_dry_run: bool
+) -> None:
     due = set(outdated)
     for derivation in derivations:
         marker = workfiles.DUE / derivation.name
         if derivation.name in due:
-            _mark_due(marker, derivation.outputs)
+            # A user's output that is dated ahead can hide a missing one of ours. But a dry run
+            # may be beside a real one, whose jobs would fail on a marker from the future.
+            ahead = (
+                max(map(_date, derivation.outputs)) + 0.001 if is_dry_run else time.time() + _YEAR_S
+            )
+            _mark_due(marker, ahead)
         else:
             _mark_old(marker)
 
@@ -30,7 +38,7 @@ def announce_runs(study: str, open_runs: list[str] | None) -> None:
     if open_runs is not None:
         for run_id in open_runs:
             Path(workfiles.RUN_MARKER.format(run=run_id)).unlink(missing_ok=True)
-        _mark_due(Path(workfiles.OPEN_RUNS.format(study=study)), [])
+        _mark_due(Path(workfiles.OPEN_RUNS.format(study=study)))
 
 
 def bring_back_from_the_future(paths: Iterable[Path]) -> None:
@@ -44,12 +52,12 @@ def bring_back_from_the_future(paths: Iterable[Path]) -> None:
                 os.utime(dated)
 
 
-def _mark_due(marker: Path, outputs: Iterable[Path]) -> None:
+def _mark_due(marker: Path, not_before: float = 0) -> None:
     marker.parent.mkdir(parents=True, exist_ok=True)
     # Snakemake passes over a newer file whose checksum it has seen before.
     marker.write_text(f"{time.time_ns()}\n")
-    if (newest := max(map(_date, outputs), default=0)) >= _date(marker):
-        os.utime(marker, (newest + 1, newest + 1))
+    if not_before > _date(marker):
+        os.utime(marker, (not_before, not_before))
 
 
 def _mark_old(marker: Path) -> None:

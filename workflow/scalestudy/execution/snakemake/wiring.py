@@ -105,7 +105,9 @@ class RefusingWiring(Wiring):
 class PlannedWiring(Wiring):
     """As it is in the process that the user started."""
 
-    def __init__(self, prepared: Prepared, cores: int) -> None:
+    def __init__(
+        self, prepared: Prepared, cores: int, *, is_dry_run: bool, is_rule_graph: bool
+    ) -> None:
         super().__init__()
         survey = prepared.survey
         self._jobs, self._again = survey.plan.jobs, survey.again
@@ -114,6 +116,8 @@ class PlannedWiring(Wiring):
         # A local run claims all of Snakemake's cores, so that no other job starts beside it.
         self.run_threads = 1 if self.through_slurm else cores
         to_measure = survey.to_measure if survey.site.can_measure else []
+        if is_rule_graph:  # which shows only the rules that have a job, and runs none
+            to_measure = list(self._jobs)
         self._priorities = {
             run_id: len(to_measure) - turn for turn, run_id in enumerate(to_measure)
         }
@@ -129,7 +133,9 @@ class PlannedWiring(Wiring):
         index = workfiles.Index(list(self.outlines.values()), system, prepared.config)
         self.index = str(workfiles.freeze(index))
         made = [*derivations.of_all(list(self.studies.values())), pack.derivation(index)]
-        markers.announce(made, freshness.outdated(made))
+        outdated = freshness.outdated(made)
+        markers.announce(made, outdated, is_dry_run=is_dry_run)
+        self.outdated_files = {path for one in outdated.values() for path in one.outputs}
         for environment in {self._jobs[run_id].environment for run_id in to_measure}:
             if environment and not is_built(Path(environment.folder)):
                 self.environments[environment.name] = environment

@@ -59,7 +59,9 @@ def _rows(study: Outline) -> Iterator[FindingRow]:
 
 def _row(study: Outline, kind: str, point: Point, finding: Finding, points: int) -> FindingRow:
     where = study.label(point)
-    if points > 1:
+    if points > 1 and kind == "stale":  # none is worse than another
+        where += f" (the last of {points} points with stale runs)"
+    elif points > 1:
         where += f" (the worst of {points} points)"
     message = f"At {where}, {finding.evidence}. {finding.advice}."
     return FindingRow(point=point, kind=kind, message=message, cost=finding.cost, points=points)

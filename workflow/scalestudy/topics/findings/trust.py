@@ -20,14 +20,15 @@ _A_DIMENSION = re.compile(
 
 
 def stale(at: Evidence) -> Finding | None:
-    runs = [run for member in at.series for run in member.runs] if at.is_last else []
-    if not (changes := [at.stale[run.run_id] for run in runs if run.run_id in at.stale]):
+    if not any(run.run_id in at.stale for run in at.runs):
         return None
+    runs = [run for member in at.series for run in member.runs]
+    changes = [at.stale[run.run_id] for run in runs if run.run_id in at.stale]
     names = ", ".join(dict.fromkeys(name for changed in changes for name in changed))
-    evidence = f"{len(changes)} of the series' {len(runs)} runs are stale: {names} changed since"
+    evidence = f"{names} changed after {len(changes)} of the series' {len(runs)} runs"
     if at.mixes_old_and_new:
         evidence += ", so the curve mixes runs from before and after"
-    return Finding(None, evidence, "Measure them again after `scalestudy retry --stale`")
+    return Finding(None, evidence, "Measure the stale runs again after `scalestudy retry --stale`")
 
 
 def noisy(at: Evidence) -> Finding | None:

@@ -9,6 +9,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import some_of
 from scalestudy.model.values import as_text
 from scalestudy.store.records import OVERSUBSCRIBED, Record, Spec
+from scalestudy.store.staleness import stale_runs
 from scalestudy.topics.runs.rows import RUNS
 from scalestudy.topics.scaling.rows import SCALING
 
@@ -160,11 +161,14 @@ class Provenance:
         )
         lost = sum(run.status not in ("ok", "skipped") for run in self._runs)
         shared = sum(bool(point.oversubscribed) for point in self._points)
+        stale = stale_runs(study)
+        changed = _distinct(name for names in stale.values() for name in names)
         parts = [
             reasons and f"Excluded: {reasons}.",
             lost
             and f"Of {len(self._runs)} runs, {lost} failed or had not ended, and are left out.",
             shared and f"At {shared} of {len(self._points)} points, replicas shared cores or GPUs.",
+            stale and f"After {len(stale)} of {len(self._records)} runs, {changed} changed.",
             *(f"In {count} of {len(self._records)} runs: {note}." for note, count in notes.items()),
         ]
         return " ".join(filter(None, parts))  # type: ignore[arg-type]

@@ -13,6 +13,8 @@ from scalestudy.topics.regions.models import METRICS, read_experiments
 def export(study: Outline) -> None:
     folder = study.file("extra-p")
     folder.mkdir(parents=True, exist_ok=True)
+    for earlier in folder.glob("*.json"):  # its series may be gone
+        earlier.unlink()
     names = [name for name in study.series if name not in study.modelled]
     for number, series in enumerate(read_experiments(study), start=1):
         # Extra-P refuses a file in which a region lacks a point.

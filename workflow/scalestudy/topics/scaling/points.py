@@ -8,6 +8,7 @@ from functools import cached_property
 
 from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Estimate, Series
+from scalestudy.store.staleness import stale_runs
 from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling import intervals
 from scalestudy.topics.scaling.rows import SCALING, ScalingRow
@@ -53,18 +54,20 @@ def scaling_rows(study: Outline, runs: list[RunRow]) -> list[ScalingRow]:
         order.sort(key=float)
     position = {scaled: index for index, scaled in enumerate(order)}
     rows: list[ScalingRow] = []
+    stale = stale_runs(study)
     for runs_at in series.values():
         in_order = sorted(runs_at, key=position.__getitem__)
         points = {x: _Repetitions(runs_at[x], study.metric.is_rate) for x in in_order}
         baseline = in_order[0] if study.kind.is_numeric else order[0]
-        rows += _series_rows(study, list(points.values()), points.get(baseline))
+        measured = list(points.values())
+        odd = _from_before_a_change(measured, stale) or _suspects(study, measured)
+        rows += _series_rows(study, measured, points.get(baseline), odd)
     return rows
 
 
 def _series_rows(
-    study: Outline, points: list[_Repetitions], baseline: _Repetitions | None
+    study: Outline, points: list[_Repetitions], baseline: _Repetitions | None, odd: dict[int, str]
 ) -> Iterator[ScalingRow]:
-    odd = _suspects(study, points)
     for index, measured in enumerate(points):
         runs = measured.runs
         is_overloaded = not study.metric.is_rate and any(run.is_overloaded for run in runs)
@@ -97,6 +100,20 @@ def _compared(
     karp_flatt = (1 / speedup.value - 1 / ideal) / (1 - 1 / ideal) if ideal > 1 else None
     efficiency = speedup.times(1 / ideal)
     return replace(row, speedup=speedup, ideal=ideal, efficiency=efficiency, karp_flatt=karp_flatt)
+
+
+def _from_before_a_change(
+    points: list[_Repetitions], stale: dict[str, list[str]]
+) -> dict[int, str]:
+    """In a series that is stale only in part, that explains more than the curve's shape can."""
+    if all(run.run_id in stale for measured in points for run in measured.runs):
+        return {}
+    found = {}
+    for index, measured in enumerate(points):
+        names = dict.fromkeys(name for run in measured.runs for name in stale.get(run.run_id, []))
+        if names:
+            found[index] = f"stale: measured before {', '.join(names)} changed"
+    return found
 
 
 def _suspects(study: Outline, points: list[_Repetitions]) -> dict[int, str]:
