@@ -117,7 +117,7 @@ def test_users_names_stay_text(folder, page):
     browser = page()
     text = browser.execute_script("return document.querySelector('main').textContent")
     assert all(f"mode={name} p=" in text for name in NAMES) and f"excluded: {NAMES[4]}" in text
-    assert browser.execute_script("return document.scripts.length") == 1
+    assert browser.execute_script("return document.scripts.length") == 0  # it has no call tree
     assert (
         browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0)")
         == [True] * 3
