@@ -39,10 +39,11 @@ CLUSTER = System(
         NodeKind(cores=64, mem_mib=64000, partition="cpu", count=100),
     ],
 )
+# Eight ranks take up to 70 ms to start on two noisy cores, which must stay within 5% of the last.
 AMDAHL = {
     "command": "sleep {seconds}",
     "parameters": {"replicas": [1, 2, 4, 8]},
-    "derived": {"seconds": "0.4 + 3.2 / replicas"},
+    "derived": {"seconds": "1 + 8 / replicas"},
 }
 AMDAHL_SPEEDUPS = [1, 1.8, 3, 4.5]
 # Prints what a rank really has, as JSON.

@@ -50,18 +50,19 @@ def test_closed_loop_obeys_littles_law(folder):
 
 @pytest.mark.alone
 def test_open_loop_obeys_queueing_theory(folder):
-    record = served(folder, "--service 0.02", {"duration_s": 8, "warmup_s": 0}, rate=30)
+    # A noisy host adds some milliseconds to each latency, so the service is slow beside that.
+    record = served(folder, "--service 0.04", {"duration_s": 16, "warmup_s": 0}, rate=15)
     with gzip.open(store.RunFolder(record["run_id"]).requests, "rt") as file:
         due, latencies = zip(
             *sorted(tuple(map(float, r.split(","))) for r in list(file)[1:]), strict=True
         )
     # Lindley's recursion gives each request's latency from the arrivals alone.
     free_at = 0
-    expected = [(free_at := max(free_at, arrival) + 0.02) - arrival for arrival in due]
+    expected = [(free_at := max(free_at, arrival) + 0.04) - arrival for arrival in due]
     assert sum(latencies) == pytest.approx(sum(expected), rel=0.15)
     # Pollaczek and Khinchine, for M/D/1 at a utilization of 0.6.
-    assert sum(latencies) / len(due) == pytest.approx(0.02 * (1 + 0.6 / 0.8), rel=0.3)
-    assert record["served"]["requests_per_s"] == pytest.approx(30, rel=0.15)
+    assert sum(latencies) / len(due) == pytest.approx(0.04 * (1 + 0.6 / 0.8), rel=0.3)
+    assert record["served"]["requests_per_s"] == pytest.approx(15, rel=0.15)
     assert record["value"] == record["served"]["latency_p50_s"]
 
 
