@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from cluster import running_cluster
-from helpers import ROOT, StudyFolder, require
+from helpers import ROOT, StudyFolder, require, wait_for
 from scalestudy.execution.build_environment import build
 from scalestudy.plan.environments import environment_for
 
@@ -55,7 +55,8 @@ def folder(tmp_path, monkeypatch):
     """A study folder as `scalestudy init` writes it, and the working directory."""
     study_folder = StudyFolder(tmp_path / "study")
     monkeypatch.chdir(study_folder.path)
-    return study_folder
+    yield study_folder
+    study_folder.end_what_is_left()
 
 
 @pytest.fixture
@@ -89,3 +90,8 @@ def cluster():
 def on_the_cluster(folder, cluster, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     folder.prefix = cluster
+    yield
+    # The next test has the same cluster, and must not fail for the jobs that this one left.
+    folder.end_what_is_left()
+    subprocess.run([*cluster, "scancel", f"--user={os.getuid()}"], check=True)
+    wait_for(lambda: not subprocess.check_output([*cluster, "squeue", "-h"]))

@@ -187,6 +187,7 @@ class StudyFolder:
     def __init__(self, path):
         self.path = path
         self.prefix = []
+        self._started = []
         write_study_folder(path)
 
     def configure(self, top=None, file="config/config.yaml", **studies):
@@ -197,7 +198,7 @@ class StudyFolder:
         return make_plan(load_config(), system)
 
     def start(self, program, *arguments):
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [*self.prefix, BIN / program, *arguments],
             cwd=self.path,
             stdout=subprocess.PIPE,
@@ -207,6 +208,14 @@ class StudyFolder:
             # Ctrl-C is ignored in whatever a shell starts in the background, perhaps pytest.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
+        self._started.append(process)
+        return process
+
+    def end_what_is_left(self):
+        for process in self._started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
     def run(self, program, *arguments, status=0):
         process = self.start(program, *arguments)

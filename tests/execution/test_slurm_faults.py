@@ -102,7 +102,8 @@ def test_a_lost_node(folder):
 def test_slurms_own_time_limit(folder):
     folder.configure(s=HANGS_ONCE | {"resources": {"time": 5, "max_time": 10}})
     driver = folder.start("snakemake", *tables("s", file="attempts.csv"), *FAST)
-    ask(folder, "scontrol", "update", f"job={hanging_job(folder)}", "EndTime=now")
+    # Slurm refuses a time that has passed, as "now" has if a second turns on the way there.
+    ask(folder, "scontrol", "update", f"job={hanging_job(folder)}", "EndTime=now+5")
     folder.finish(driver)
     assert folder.column("s", "slurm_state", "attempts.csv") == [
         "COMPLETED",
