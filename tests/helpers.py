@@ -239,6 +239,11 @@ class StudyFolder:
         assert ending.value.code == status, output.getvalue()
         return output.getvalue()
 
+    def answer(self, *arguments, status=0):
+        """Of one study: its status, and its sentences as one text."""
+        (found,) = json.loads(self.scalestudy("answer", "--json", *arguments, status=status))
+        return found["status"], "\n".join(found["text"])
+
     def finish(self, process, status=0):
         try:
             output, _ = process.communicate(timeout=900)

@@ -85,11 +85,13 @@ def test_every_key_and_column_is_documented():
     )
     assert not undocumented("docs/meter.md", Report.__struct_fields__)
     assert not undocumented("docs/profiles.md", models.Regions.model_fields)
-    assert not undocumented("docs/forecasts.md", models.Forecast.model_fields)
     assert not undocumented(
         "docs/serving.md", models.LoadSettings.model_fields | ServeParameters.model_fields
     )
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert not undocumented(
+        "docs/answer.md", models.Forecast.model_fields | models.Price.model_fields
+    )
     pages = {
         **dict.fromkeys(["runs", "scaling", "precision"], "results"),
         "forecast": "forecasts",
@@ -99,4 +101,5 @@ def test_every_key_and_column_is_documented():
     for topic, table in interface.tables():
         assert table.file in manual
         columns = table.columns + table.further
-        assert not undocumented(f"docs/{pages.get(topic, topic)}.md", columns)
+        page = "answer" if table.file in ("curves.csv", "options.csv") else pages.get(topic, topic)
+        assert not undocumented(f"docs/{page}.md", columns)

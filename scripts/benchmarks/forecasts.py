@@ -14,7 +14,9 @@ import numpy as np
 
 from scalestudy.model.scaling import KINDS, WEAK, Scaling
 from scalestudy.model.search import Array
-from scalestudy.topics.forecast.blend import CONSTANTS, Blend, Constants
+from scalestudy.topics.forecast.account import Account
+from scalestudy.topics.forecast.blend import CONSTANTS, Constants
+from scalestudy.topics.forecast.noise import Noise
 from scalestudy.topics.regions import extrap_bridge
 
 GRID = [
@@ -31,7 +33,7 @@ class Case:
 
     table: str
     family: str
-    blend: Blend
+    account: Account
     sizes: Array
     costs: Array
     known: int
@@ -51,7 +53,7 @@ class Case:
     def score(self, constants: Constants) -> tuple[float, float, float]:
         """Error, coverage and width."""
         costs, measured = (
-            self.blend.at(self.sizes[self.known :], constants),
+            self.account.at(self.sizes[self.known :], constants),
             self.costs[self.known :],
         )
         inside = (costs.low <= measured) & (measured <= costs.high)
@@ -76,11 +78,11 @@ def read_cases(folder: Path) -> tuple[list[Case], list[Case]]:
     for (name, scaling), points in tables.items():
         sizes, costs = np.array(sorted(points)).T
         for known in range(3, len(sizes)):
-            blend = Blend(KINDS[scaling], sizes[:known], costs[:known])
+            account = Account(KINDS[scaling], sizes[:known], costs[:known], Noise(np.zeros(known)))
             near = sizes <= 8 * sizes[known - 1]
-            splits.append(Case(name, families[name], blend, sizes[near], costs[near], known))
+            splits.append(Case(name, families[name], account, sizes[near], costs[near], known))
             if known == max(4, math.ceil(0.6 * len(sizes))):
-                standard.append(Case(name, families[name], blend, sizes, costs, known))
+                standard.append(Case(name, families[name], account, sizes, costs, known))
     return standard, splits
 
 
@@ -111,7 +113,7 @@ def speed() -> float:
     start = time.process_time()
     for serial in random.uniform(0, 0.2, 1000):
         costs = (1 + serial * (sizes - 1)) * random.lognormal(0, 0.03, len(sizes))
-        Blend(WEAK, sizes, costs).at(np.array([64.0, 128.0]))
+        Account(WEAK, sizes, costs, Noise(np.zeros(len(sizes)))).at(np.array([64.0, 128.0]))
     return time.process_time() - start
 
 

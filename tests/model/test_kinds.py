@@ -39,8 +39,6 @@ def test_hours_are_unknown_without_a_count_or_a_time():
     assert cost.core_hours is None
     held = cost.lasting(1800)
     assert (held.core_hours, held.gpu_hours, held.node_hours) == (4, 2, 1)
-    assert Cost.of_names({"GPUs": 8}, "GPUs").lasting(3600) == Cost(None, 8, None, 3600)
-    assert Cost.of_names({"nodes": 2, "ranks": 8}, "ranks").cores is None
 
 
 def test_a_job_is_charged_its_spare_core_or_its_whole_nodes():

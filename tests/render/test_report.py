@@ -13,9 +13,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from helpers import event, require, study, tabled, write_trace
-from scalestudy.execution.planning import prepare
 from scalestudy.model import layout
-from scalestudy.topics.answer.sentences import answer
 
 pytestmark = pytest.mark.slow
 NAMES = ["<script>alert(1)</script>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]
@@ -207,13 +205,9 @@ def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monk
     assert len((tmp_path / "launches").read_text()) == 6
 
 
-def test_the_answer_follows_the_fastest_series_and_the_methods_say_what_is_excluded(folder):
+def test_the_methods_say_what_is_excluded(folder):
     rows = [("slow", p, p) for p in (1, 2, 4, 8)] + [("fast", p, 5 * p) for p in (1, 2, 4, 8)]
     tabled(folder, rows, exclude=[{"mode": "fast", "p": 8, "reason": "a typo"}])
-    (outline,) = prepare([], {}, through_slurm=False).survey.plan.studies.values()
-    assert dict(answer(outline))["Result"].startswith(
-        "The fastest of 2 series is mode=fast p=4: 20"
-    )
     assert (
         "Excluded: mode = fast, p = 8 (a typo)."
         in Path("results/studies/s/paper/methods.md").read_text()

@@ -153,7 +153,7 @@ def test_a_contaminated_point_is_flagged_and_can_be_excluded(folder):
     assert [bool(cell) for cell in folder.column("s", "suspect", "scaling.csv")] == [False] * 5 + [
         True
     ]
-    assert "suspect point, p=32" in folder.column("s", "notes", "forecast.csv")[0]
+    assert "suspect point, p = 32" in folder.column("s", "notes", "forecast.csv")[0]
     assert forecasts(folder, "value")[0] < 2
     tabled(folder, rows, scaling="strong", predict=64, exclude=[{"p": 32, "reason": "other load"}])
     assert forecasts(folder, "value")[0] > 7

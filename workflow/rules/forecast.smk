@@ -1,5 +1,5 @@
 rule forecast:
-    """Fit the scaling laws, and write forecast.csv, laws.csv and decisions.csv."""
+    """Give an account of each series: its shape, laws, forecast and options."""
     input:
         inputs_of("forecast"),
     output:
@@ -11,6 +11,25 @@ rule forecast:
         no_environment
     params:
         command=command_of("forecast"),
+    message:
+        "Making {output[0]}"
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule draw_options:
+    """Draw time against cost, with the recommended choice marked."""
+    input:
+        inputs_of("draw_options"),
+    output:
+        outputs_of("draw_options"),
+    log:
+        log_of("draw_options"),
+    localrule: True
+    conda:
+        no_environment
+    params:
+        command=command_of("draw_options"),
     message:
         "Making {output[0]}"
     shell:

@@ -20,6 +20,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.readers.profiles.files import read_as_one
 from scalestudy.store.staleness import what_changed
+from scalestudy.topics.answer import LAST_TABLES
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -177,6 +178,34 @@ def report(configfile: ConfigFiles = None, config: Overrides = None) -> None:
         raise typer.Exit(1)
 
 
+@app.command("answer")
+def show_answer(
+    studies: Studies = None,
+    as_json: AsJson = False,
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+) -> None:
+    """Say what happened, why, what to ask for and what that costs, from the results on disk."""
+    from scalestudy.topics.answer.compose import answer  # SciPy takes a second
+
+    prepared = _prepare(configfile, config, None)
+    answers = {}
+    for study in _studies(prepared, studies):
+        with derivations.with_current_tables(study, LAST_TABLES) as current:
+            answers[study.name] = answer(current)
+    if as_json:
+        _show_json(
+            [
+                {"study": n, "status": own.status, "text": own.sentences}
+                for n, own in answers.items()
+            ]
+        )
+    else:
+        _show("\n\n".join("\n  ".join([name, *own.lines]) for name, own in answers.items()))
+    if problems.problem(prepared.survey, list(answers), while_running=True):
+        raise typer.Exit(1)
+
+
 @app.command()
 def predict(
     name: Annotated[str, typer.Argument(metavar="STUDY")],
@@ -185,6 +214,7 @@ def predict(
         typer.Argument(metavar="NAME=VALUE...", help="gpus=16,32; another name picks a series."),
     ] = None,
     work: Annotated[float | None, typer.Option(help="As forecast.work in the config.")] = None,
+    runs: Annotated[float | None, typer.Option(help="As forecast.runs.")] = None,
     efficiency: Annotated[float | None, typer.Option(help="As forecast.efficiency.")] = None,
     as_json: AsJson = False,
     configfile: ConfigFiles = None,
@@ -195,7 +225,9 @@ def predict(
 
     (study,) = _studies(_prepare(configfile, config, None), [name])
     asked = forecast_listing.question(study, values or [])
-    settings = {k: v for k, v in {"work": work, "efficiency": efficiency}.items() if v is not None}
+    settings: dict[str, float | None] = {} if efficiency is None else {"efficiency": efficiency}
+    if (work, runs) != (None, None):  # either replaces both of the config's
+        settings |= {"work": work, "runs": runs}
     changes = {"studies": {name: {"predict": asked.sizes, "forecast": settings}}}
     (study,) = _studies(_prepare(configfile, config, None, changes), [name])
     found = forecast_listing.answer(study, asked)

@@ -8,9 +8,10 @@ from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Row, Series
 from scalestudy.model.values import label, normal
+from scalestudy.render.labels import capitalised
 from scalestudy.topics.forecast import sentences
 from scalestudy.topics.forecast.forecasts import Forecasts
-from scalestudy.topics.forecast.rows import FORECAST, DecisionRow, ForecastRow, LawRow
+from scalestudy.topics.forecast.rows import FORECAST, CurveRow, DecisionRow, ForecastRow, LawRow
 from scalestudy.topics.runs.collect import run_rows
 from scalestudy.topics.scaling.points import scaling_rows
 
@@ -59,6 +60,8 @@ class Answer:
     points: list[ForecastRow]
     laws: list[LawRow]
     decisions: list[DecisionRow]
+    curves: list[CurveRow]
+    baselines: dict[Series, float]
 
 
 def answer(study: Outline, asked: Question) -> Answer:
@@ -73,11 +76,14 @@ def answer(study: Outline, asked: Question) -> Answer:
             raise InputError(f"{study.name} has no series {name}={text}; {suggest(text, known)}")
     runs = [r for r in runs if all(normal(r.point[n]) in own for n, own in asked.series.items())]
     wanted = {run.point.series for run in runs}
-    forecasts = Forecasts(study, runs, scaling_rows(study, runs))
+    measured = scaling_rows(study, runs)
+    forecasts = Forecasts(study, runs, measured)
     return Answer(
         _of(wanted, forecasts.points()),
         _of(wanted, forecasts.laws()),
         _of(wanted, forecasts.decisions()),
+        _of(wanted, forecasts.curves()),
+        {row.point.series: row.point.size for row in reversed(measured)},
     )
 
 
@@ -102,8 +108,12 @@ def _plain(cell: Any) -> Any:
 def as_text(study: Outline, found: Answer) -> Iterator[str]:
     for key in dict.fromkeys(row.point.series for row in found.points):
         yield f"\n{label(study.point_at(key)) or study.name}"
-        yield from (f"  {sentences.forecast(study, row)}" for row in _of({key}, found.points))
-        yield from (f"  {sentences.decision(study, row)}" for row in _of({key}, found.decisions))
+        baseline, curves = found.baselines.get(key, 1), _of({key}, found.curves)
+        texts = [sentences.forecast(study, row, baseline) for row in _of({key}, found.points)]
+        texts += [curve.description for curve in curves]
+        if not any(curve.is_unreadable for curve in curves):
+            texts += [sentences.decision(study, row) for row in _of({key}, found.decisions)]
+        yield from (f"  {capitalised(text)}." for text in texts)
         for law in _of({key}, found.laws):
             about = f"weight {law.weight:.0%}"
             if law.held_back_error is not None:

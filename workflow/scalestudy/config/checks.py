@@ -111,8 +111,22 @@ def _forecast_faults(study: Study) -> Iterator[Fault]:
     if study.scaling == "compare":
         for key in sorted(study.model_fields_set & {"predict", "forecast"}):
             yield key, "has no meaning with scaling: compare, which has no model; remove it"
-    if study.scale in SHAPE_NAMES and not all(size.is_integer() for size in study.predict):
-        yield "predict", f"needs whole numbers of {study.scale}"
+        return
+    asked = study.forecast
+    for key, sizes in {"predict": study.predict, "forecast.sizes": asked.sizes}.items():
+        if study.scale in SHAPE_NAMES and not all(size.is_integer() for size in sizes):
+            yield key, f"needs whole numbers of {study.scale}"
+    if asked.work and asked.runs:
+        yield "forecast.runs", "and forecast.work are both given; keep one"
+    if asked.price and len(asked.price.model_dump(exclude_none=True)) != 1:
+        yield "forecast.price", "needs exactly one of core_hour, gpu_hour and node_hour"
+    swept = [*series_names(study), study.scale]
+    for name in asked.choose or []:
+        if name not in swept:
+            yield "forecast.choose", f'"{name}" is not swept; {suggest(name, swept)}'
+    for key in ("deadline", "sizes") if study.scaling == "size" else ():
+        if getattr(asked, key) not in (None, []):
+            yield f"forecast.{key}", "has no meaning with scaling: size, where no size is chosen"
 
 
 def _run_faults(study: Study) -> Iterator[Fault]:

@@ -16,6 +16,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "plot": models.Plot,
     "load": models.LoadSettings,
     "forecast": models.Forecast,
+    "price": models.Price,
     "regions": models.Regions,
 }
 _PATTERN_ADVICE = {

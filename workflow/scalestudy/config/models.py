@@ -135,13 +135,34 @@ class Plot(Section):
     """Other studies to draw into this one's speedup, efficiency and metric figures."""
 
 
+class Price(Section):
+    """What an hour costs, in any currency. It has exactly one of its keys."""
+
+    core_hour: PositiveFloat | None = None
+    """Of one core."""
+    gpu_hour: PositiveFloat | None = None
+    """Of one GPU."""
+    node_hour: PositiveFloat | None = None
+    """Of one node."""
+
+
 class Forecast(Section):
-    """What the decisions are about."""
+    """What the recommendation and the costs are about."""
 
     efficiency: float = Field(default=0.7, gt=0, le=1)
     """The least efficiency that is worth paying for."""
     work: PositiveFloat | None = None
     """An amount to give time and hours for: of what a throughput counts, or of baseline runs."""
+    runs: PositiveFloat | None = None
+    """Instead of work: a number of runs, or steps, of the size in question."""
+    deadline: str | int | float | None = None
+    """Recommend the cheapest choice that does the work in this time: 12h or 2-12."""
+    price: Price | None = None
+    """One of {core_hour: x}, {gpu_hour: x} and {node_hour: x}."""
+    sizes: _Sizes = []
+    """The only sizes to recommend. Default: those that can be placed, in whole nodes."""
+    choose: _Texts | None = None
+    """The swept parameters that you are free to choose. Default: those that are not numbers."""
     per_node: PositiveInt | None = None
     """How much of the scaled parameter one node holds, for measurements made elsewhere."""
 
@@ -232,7 +253,7 @@ class Study(Section):
     predict: _Sizes = []
     """Sizes of the scaled parameter to forecast."""
     forecast: Forecast = Forecast()
-    """What the decisions are about."""
+    """What the recommendation and the costs are about."""
     regions: Regions = Regions()
     """How profiles are read and modelled."""
     metric: MetricSettings | None = None

@@ -1,6 +1,8 @@
 """What each step and the report are made from, and the making of them."""
 
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -115,6 +117,32 @@ def make_again(names: Iterable[str], studies: Sequence[Outline]) -> None:
             make_report(studies)
         else:
             make(*by_name[name])
+
+
+@contextmanager
+def with_current_tables(study: Outline, wanted: Sequence[str]) -> Iterator[Outline]:
+    """The study with those files and all before them up to date, and nothing in results/ changed.
+
+    What is outdated is made in a temporary folder, so this is safe beside a running workflow.
+    """
+    files, needed = set(wanted), list[Step]()
+    for step in reversed(steps.steps_of(study)):
+        if files.intersection(step.outputs):
+            needed.insert(0, step)
+            files.update(step.inputs)
+    made = of_study(study)
+    if not (outdated := freshness.outdated(made[step.name] for step in needed)):
+        yield study
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        aside = msgspec.structs.replace(study, scratch=scratch)
+        for step in needed:
+            if name_of(step, study) in outdated:
+                steps.function_of(step)(aside)
+            else:
+                for file in step.outputs:
+                    store.write_bytes(aside.file(file), study.file(file).read_bytes())
+        yield aside
 
 
 def remove_leftovers(studies: Iterable[Outline]) -> list[Path]:

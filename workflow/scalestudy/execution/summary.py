@@ -63,12 +63,21 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
             "",
             f"{name}: {counts(states) or study.table or study.profiles} -> {study.folder}",
         ]
+        lines += [f"  {line}" for line in _answer(study)]
         of_topics = [lines_about(study) for lines_about in steps.summaries()]
         for kind in (*of_topics, _failures(study, states), _doubts(study, states)):
             found = list(dict.fromkeys(kind))
             more = [f"and {len(found) - _MOST_LINES} more"] if len(found) > _MOST_LINES else []
             lines += [f"  {line}" for line in found[:_MOST_LINES] + more]
     return [*lines, ""]
+
+
+def _answer(study: Outline) -> list[str]:
+    if not study.has("findings.csv"):  # fewer tables were asked for than it quotes
+        return []
+    from scalestudy.topics.answer.compose import answer  # SciPy takes a second
+
+    return answer(study).lines
 
 
 def _failures(study: Outline, states: list[RunState]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from scalestudy.model.resource_names import PER_NODE
 from scalestudy.model.shape import NodeKind, Shape
 
 
@@ -28,19 +29,21 @@ class Cost:
         return Cost(cores * shape.nodes, gpus * shape.nodes, shape.nodes)
 
     @staticmethod
-    def of_names(counts: Mapping[str, int], scale: str) -> "Cost":
-        """Of measurements made elsewhere, which tell their resources only by their names."""
-        named, scale = {name.lower(): count for name, count in counts.items()}, scale.lower()
-        if "nodes" in named or scale not in named:  # beside nodes, any count may be one node's
-            return Cost(nodes=named.get("nodes"))
-        if scale == "gpus":
-            return Cost(gpus=named[scale])
-        if scale in ("cores", "cpus"):
-            return Cost(cores=named[scale])
-        if scale in ("replicas", "ranks", "threads"):
-            processes = named.get("replicas") or named.get("ranks", 1)
-            return Cost(cores=processes * named.get("threads", 1))
-        return Cost()
+    def of_counts(counts: Mapping[str, float], scaled: str | None) -> "Cost":
+        """Of measurements made elsewhere, from counts by resource_named. Threads are a rank's.
+
+        `scaled` is the resource that the study scales; "" if it scales one of unknown kind.
+        """
+        nodes = counts.get("nodes")
+
+        def total(resource: str) -> float | None:
+            each = counts.get(resource + PER_NODE)
+            return counts.get(resource, each * nodes if each is not None and nodes else None)
+
+        ranks, threads = total("ranks"), counts.get("threads")
+        if ranks is None and threads and scaled in (None, "threads") and (nodes or 1) == 1:
+            ranks = 1
+        return Cost(total("cores") or (ranks and ranks * (threads or 1)), total("gpus"), nodes)
 
     def lasting(self, seconds: float | None) -> "Cost":
         return replace(self, seconds=seconds)
@@ -56,6 +59,15 @@ class Cost:
     @property
     def node_hours(self) -> float | None:
         return self._hours(self.nodes)
+
+    def price(self, rates: Mapping[str, float]) -> float | None:
+        """At the one rate of forecast.price."""
+        hours = {
+            "core_hour": self.core_hours,
+            "gpu_hour": self.gpu_hours,
+            "node_hour": self.node_hours,
+        }
+        return next((rate * used for per, rate in rates.items() if (used := hours[per])), None)
 
     def _hours(self, count: float | None) -> float | None:
         return None if count is None or self.seconds is None else count * self.seconds / 3600

@@ -4,6 +4,28 @@ from typing import Literal
 
 from msgspec import Struct
 
+_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "ms": 1e-3,
+    "s": 1,
+    "sec": 1,
+    "second": 1,
+    "nanosecond": 1e-9,
+    "microsecond": 1e-6,
+    "millisecond": 1e-3,
+    "msec": 1e-3,
+    "usec": 1e-6,
+    "min": 60,
+    "minute": 60,
+    "h": 3600,
+    "hr": 3600,
+    "hour": 3600,
+    "day": 86400,
+}
+_RUNS = ("run", "step", "it", "iter", "iteration")
+
 
 class Metric(Struct, frozen=True, kw_only=True):
     kind: Literal["time", "throughput"] = "time"
@@ -16,3 +38,23 @@ class Metric(Struct, frozen=True, kw_only=True):
     @property
     def is_rate(self) -> bool:
         return self.kind == "throughput"
+
+    @property
+    def unit_s(self) -> float | None:
+        """The seconds in the unit's time: 0.001 for ms/step and for words/ms."""
+        unit = self.unit.lower().replace(" per ", "/")
+        name = unit.rpartition("/")[2] if self.is_rate else unit.replace("/", " ")
+        name = next(iter(name.split()), "")
+        return _SECONDS.get(name) or _SECONDS.get(name.removesuffix("s") if len(name) > 2 else "")
+
+    @property
+    def counted(self) -> str:
+        """What a throughput counts, or what a time is for: words for words/s, step for s/step."""
+        above, _, below = map(str.strip, self.unit.replace(" per ", "/").partition("/"))
+        if self.is_rate:
+            return above if above not in ("", "1") else "units of work"
+        return below or "run"
+
+    @property
+    def counts_runs(self) -> bool:
+        return self.counted.lower().removesuffix("s") in _RUNS

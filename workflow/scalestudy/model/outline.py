@@ -50,7 +50,12 @@ class RegionSettings(Struct, frozen=True, kw_only=True):
 class ForecastSettings(Struct, frozen=True, kw_only=True):
     efficiency: float = 0.7
     work: float | None = None
+    runs: float | None = None
     per_node: int | None = None
+    deadline_s: float | None = None
+    price: dict[str, float] = field(default_factory=dict)  # at most one: core_hour, say
+    sizes: list[float] = field(default_factory=list)
+    choose: list[str] | None = None
 
 
 class PlotSettings(Struct, frozen=True, kw_only=True):
@@ -72,7 +77,7 @@ class ServingSettings(Struct, frozen=True, kw_only=True):
 
 
 class Target(Struct, frozen=True):
-    """A point of `predict`."""
+    """A point that is not run: one of `predict`, or a candidate for the recommendation."""
 
     parameters: Parameters
     shape: Shape | None = None
@@ -97,6 +102,7 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     parameters: list[str]
     metric: Metric
     launch: Launch | None = None  # as the config states it
+    program: str | None = None  # the workload, or the command with its placeholders
     table: str | None = None
     column: str | None = None
     profiles: str | None = None
@@ -106,8 +112,10 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     exclude: list[dict[str, Scalar]] = field(default_factory=list)
     predict: list[float] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)  # none where nothing is run
+    candidates: list[Target] = field(default_factory=list)  # likewise; the sizes to choose from
     node: NodeKind | None = None  # the largest that its runs can get
-    forecast: ForecastSettings = ForecastSettings()
+    exclusive_nodes: list[NodeKind] = field(default_factory=list)  # which are charged whole
+    forecast: ForecastSettings = field(default_factory=ForecastSettings)
     plot: PlotSettings = field(default_factory=PlotSettings)
     overlays: list["Outline"] = field(default_factory=list)  # without their runs
     credit: str | None = None
@@ -116,6 +124,7 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     is_on_its_cluster: bool = False  # and not on a machine that its results were copied to
     packed_programs: dict[str, str] | None = None  # as in System
     outputs: list[str] = field(default_factory=list)  # in its folder
+    scratch: str | None = None  # where its tables are, if they were made for one question alone
 
     @property
     def kind(self) -> Kind:
@@ -132,12 +141,10 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
         return self.point(dict(zip(self.series, series, strict=True)) | scaled)
 
     def cost_at(self, point: Point) -> Cost:
-        """Of a point that was planned, or of any other that names its resources."""
-        counts = {name: int(text) for name, text in point.items() if text.isdecimal()}
-        if not self.is_run_here:
-            return Cost.of_names(counts, self.scale)
+        """Of a study that is run here: of a planned point, or one that names its resources."""
         if shape := self._shapes.get(point):
-            return Cost.of_shape(shape)
+            return Cost.of_job(shape, self.exclusive_nodes)
+        counts = {name: int(text) for name, text in point.items() if text.isdecimal()}
         if not set(SHAPE_NAMES) & set(self.parameters) <= counts.keys():
             return Cost()  # derived, at a size that was not planned
         shape = Shape.asked_for(counts, self.launch)
@@ -145,7 +152,7 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def _shapes(self) -> dict[Point, Shape | None]:
-        planned: list[Target | PlannedRun] = [*self.targets, *self.runs]
+        planned: list[Target | PlannedRun] = [*self.candidates, *self.targets, *self.runs]
         return {self.point(own.parameters): own.shape for own in planned if own.shape}
 
     def has(self, output: str) -> bool:
@@ -182,7 +189,7 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
 
     @property
     def folder(self) -> Path:
-        return STUDIES / self.name
+        return (Path(self.scratch) if self.scratch else STUDIES) / self.name
 
     def figure(self, name: str, file_format: str) -> Path:
         return self.folder / "figures" / f"{name}.{file_format}"

@@ -57,7 +57,7 @@ def show_seconds(seconds: float | None) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:.15g} {noun}s"
+    return f"1 {noun}" if count == 1 else f"{count:,.15g} {noun}s"
 
 
 def some_of(names: Sequence[str], most: int) -> str:

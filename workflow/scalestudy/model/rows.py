@@ -52,6 +52,11 @@ class Estimate:
             return Estimate(self.value * factor)
         return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
+    def inverted(self) -> "Estimate":
+        if self.low is None or self.high is None:
+            return Estimate(1 / self.value)
+        return Estimate(1 / self.value, 1 / self.high, 1 / self.low)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Row:

@@ -12,6 +12,7 @@ class Kind:
     name: Scaling
     figures: tuple[FigureName, ...]
     laws: tuple[str, ...] = ()  # that a forecast blends; see topics/forecast/laws.py
+    serial_law: str | None = None  # the one of them that a serial part follows
     is_numeric = True  # the scaled parameter is a number, and not a label
     has_speedup = True
     scales_resources = False  # then there is an ideal, and an efficiency against it
@@ -48,6 +49,7 @@ class Strong(Kind):
     name = "strong"
     figures = ("speedup", "efficiency", "metric")
     laws = ("amdahl", "usl", "extrap", "recent_line")
+    serial_law = "amdahl"
     scales_resources = divides_work = True
 
 
@@ -57,6 +59,7 @@ class Weak(Kind):
     name = "weak"
     figures = Strong.figures
     laws = (*Strong.laws, "gustafson")
+    serial_law = "gustafson"
     scales_resources = grows_work = True
 
 

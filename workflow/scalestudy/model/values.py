@@ -22,5 +22,9 @@ def normal(text: str) -> str:
     return f"{float(text):.15g}" if re.fullmatch(r"\d{1,15}(\.0*)?(e\+?\d)?", text) else text
 
 
+def is_a_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text))
+
+
 def label(point: Mapping[str, Value]) -> str:
     return " ".join(f"{name}={as_text(value)}" for name, value in point.items())

@@ -15,7 +15,6 @@ from scalestudy.model import digests
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.metric import Metric
 from scalestudy.model.outline import (
-    ForecastSettings,
     Outline,
     PlannedRun,
     PlotSettings,
@@ -31,9 +30,10 @@ from scalestudy.plan import commands, identity, sweep
 from scalestudy.plan.built_in import BuiltIn
 from scalestudy.plan.environments import Environment, environment_for
 from scalestudy.plan.placement import DoesNotFitError, place, usable_nodes, within_reach
+from scalestudy.plan.questions import forecast_settings
 from scalestudy.plan.request import Settings
 from scalestudy.plan.serving import built_in, load_at
-from scalestudy.plan.targets import targets
+from scalestudy.plan.targets import Placer
 from scalestudy.store import RunFolder
 from scalestudy.store.records import PORT_MARK, Spec, System
 from scalestudy.store.sources import digest_of_sources
@@ -66,10 +66,13 @@ def make_plan(config: Config, system: System) -> Plan:
             for _, job in planned:
                 if job:  # studies share the runs that they agree on
                     _check_same_job(name, job.spec, jobs.setdefault(job.spec.run_id, job).spec)
+            placer = Placer(planner.where, study, planner.settings, system)
             studies[name] = replace(
                 studies[name],
                 runs=[run for run, _ in planned],
-                targets=list(targets(planner.where, study, planner.settings, system)),
+                targets=placer.targets(),
+                candidates=placer.candidates([run for run, _ in planned]),
+                exclusive_nodes=_exclusive_nodes([job for _, job in planned if job], system),
                 node=planner.largest_node,
                 packed_programs=system.programs if system.is_packed else None,
             )
@@ -84,6 +87,11 @@ def make_plan(config: Config, system: System) -> Plan:
     return Plan(sources, studies, {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)})
 
 
+def _exclusive_nodes(jobs: list[Job], system: System) -> list[NodeKind]:
+    is_exclusive = jobs and all(job.spec.request.exclusive for job in jobs)
+    return system.nodes_of(jobs[-1].spec.request) if is_exclusive else []
+
+
 def _with_overlays(name: str, config: Config, studies: dict[str, Outline]) -> Outline:
     own, overlays = studies[name], []
     for other in dict.fromkeys(config.studies[name].plot.overlay):
@@ -93,7 +101,7 @@ def _with_overlays(name: str, config: Config, studies: dict[str, Outline]) -> Ou
         if not own.kind.shares_figures_with(studies[other].kind):
             scalings = sorted({own.scaling, studies[other].scaling})
             raise InputError(f"{where}: {' and '.join(scalings)} scaling share no figure")
-        overlays.append(replace(studies[other], runs=[], targets=[]))
+        overlays.append(replace(studies[other], runs=[], targets=[], candidates=[]))
     return replace(own, overlays=overlays)
 
 
@@ -126,6 +134,7 @@ def _study_plan(name: str, study: Study) -> Outline:
         parameters=parameter_names(study),
         metric=_metric(study),
         launch=study.launch,
+        program=study.workload or study.command,
         table=study.table,
         column=study.metric.column if study.metric else None,
         profiles=study.profiles,
@@ -133,7 +142,7 @@ def _study_plan(name: str, study: Study) -> Outline:
         has_profiles=bool(study.profile or study.profiles),
         regions=convert(study.regions.model_dump() | {"target": target}, RegionSettings),
         predict=sorted(set(study.predict)),
-        forecast=convert(study.forecast.model_dump(), ForecastSettings),
+        forecast=forecast_settings(f"studies.{name}", study, _metric(study)),
         exclude=study.exclude,
         plot=convert(study.plot.model_dump(), PlotSettings),
         credit=study.credit,

@@ -1,13 +1,16 @@
-"""The points of `predict`: their derived parameters, and the shapes that they would have."""
+"""The points that are not run, with their derived parameters and the shapes they would have."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from scalestudy.config.models import Study
+from scalestudy.config.names import parameter_names, series_names
+from scalestudy.model.candidates import candidate_sizes, steps_for
 from scalestudy.model.errors import InputError
-from scalestudy.model.outline import Target
-from scalestudy.model.values import Parameters
+from scalestudy.model.outline import PlannedRun, Target
+from scalestudy.model.values import Parameters, as_text
 from scalestudy.plan import sweep
 from scalestudy.plan.placement import DoesNotFitError, place, usable_nodes
 from scalestudy.plan.request import Settings
@@ -15,35 +18,86 @@ from scalestudy.plan.serving import built_in
 from scalestudy.store.records import System
 
 _MOST_NODES = 100_000
+_STEPS_IN_ALL = 256  # every invocation places them, so there are fewer than for a table
+_LARGEST_NODE = 2**12
 
 
-def targets(where: str, study: Study, settings: Settings, system: System) -> Iterator[Target]:
-    sizes = [int(size) if size.is_integer() else size for size in sorted(set(study.predict))]
-    for chosen in sweep.combinations(study, sizes):
+class Placer:
+    def __init__(self, where: str, study: Study, settings: Settings, system: System) -> None:
+        self._where, self._study, self._settings, self._system = where, study, settings, system
+        self._plain = study.model_copy(update={"oversubscribe": False})
+
+    def targets(self) -> list[Target]:
+        """Those of `predict`."""
+        sizes = list(map(_as_written, sorted(set(self._study.predict))))
+        return list(map(self._target, sweep.combinations(self._study, sizes)))
+
+    def candidates(self, runs: Sequence[PlannedRun]) -> list[Target]:
+        """Those of forecast.sizes, or else the sizes that can be placed."""
+        study = self._study
+        if not study.kind.scales_resources:
+            return []
+        if study.forecast.sizes:
+            sizes = list(map(_as_written, sorted(set(study.forecast.sizes))))
+            return list(map(self._target, sweep.combinations(study, sizes)))
+        series: dict[tuple[str, ...], dict[float, PlannedRun]] = defaultdict(dict)
+        names = series_names(study)
+        for run in runs:
+            key = tuple(as_text(run.parameters[name]) for name in names)
+            series[key][float(as_text(run.parameters[study.scale]))] = run
+        steps = steps_for(len(series), _STEPS_IN_ALL)
+        return [target for planned in series.values() for target in self._of_series(planned, steps)]
+
+    def _of_series(self, planned: dict[float, PlannedRun], steps: int) -> Iterator[Target]:
+        study, first = self._study, next(iter(planned.values()))
+        chosen = {name: first.parameters[name] for name in study.parameters}
+        per_node = study.forecast.per_node or self._per_node(chosen, min(planned))
+        for size in candidate_sizes(list(planned), study.predict, per_node, steps):
+            target = self._target(chosen | {study.scale: _as_written(size)})
+            if run := planned.get(size):  # which may have been measured, if oversubscribed
+                yield Target(run.parameters, run.shape, target.launch)
+            elif not target.obstacle:
+                yield target
+
+    def _per_node(self, chosen: Parameters, smallest: float) -> int | None:
+        """The largest size that one node holds, if there is a choice of nodes."""
+
+        def is_on_one_node(size: int) -> bool:
+            target = self._target(chosen | {self._study.scale: size})
+            return target.shape is not None and target.shape.nodes == 1
+
+        is_ours = self._system.cluster and "nodes" not in parameter_names(self._study)
+        if not (is_ours and smallest.is_integer() and is_on_one_node(1)):
+            return None
+        fits, too_large = 1, _LARGEST_NODE
+        while too_large - fits > 1:
+            size = min(2 * fits, (fits + too_large) // 2)
+            fits, too_large = (size, too_large) if is_on_one_node(size) else (fits, size)
+        return fits if too_large < _LARGEST_NODE else None
+
+    def _target(self, chosen: Parameters) -> Target:
         try:
-            point = sweep.completed(where, study, chosen)
-            yield _placed(where, study, point, settings, system)
+            return self._placed(sweep.completed(self._where, self._study, chosen))
         except InputError as error:
-            yield Target(chosen, obstacle=str(error).removeprefix(f"{where}."))
+            return Target(chosen, obstacle=str(error).removeprefix(f"{self._where}."))
+
+    def _placed(self, point: Parameters) -> Target:
+        workload = built_in(self._where, self._study, point)
+        launch = workload.launch if workload else self._study.launch or "each"
+        request = self._settings.request(point, launch)
+        nodes = usable_nodes(self._system, request, self._settings)
+        try:
+            return Target(point, place(self._plain, point, launch, request, nodes), launch)
+        except DoesNotFitError as reason:
+            obstacle = reason.obstacle
+        # As it would lie on enough nodes of this kind.
+        enough = [replace(kind, count=_MOST_NODES, mem_mib=None) for kind in nodes]
+        try:
+            shape = place(self._plain, point, launch, request, enough)
+        except DoesNotFitError:
+            shape = None
+        return Target(point, shape, launch, obstacle)
 
 
-def _placed(
-    where: str, study: Study, point: Parameters, settings: Settings, system: System
-) -> Target:
-    workload = built_in(where, study, point)
-    launch = workload.launch if workload else study.launch or "each"
-    request = settings.request(point, launch)
-    nodes, plain = (
-        usable_nodes(system, request, settings),
-        study.model_copy(update={"oversubscribe": False}),
-    )
-    try:
-        return Target(point, place(plain, point, launch, request, nodes), launch)
-    except DoesNotFitError as reason:
-        obstacle = reason.obstacle
-    # As it would lie on enough nodes of this kind.
-    enough = [replace(kind, count=_MOST_NODES, mem_mib=None) for kind in nodes]
-    try:
-        return Target(point, place(plain, point, launch, request, enough), launch, obstacle)
-    except DoesNotFitError:
-        return Target(point, None, launch, obstacle)
+def _as_written(size: float) -> float:
+    return int(size) if size.is_integer() else size

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
+from scalestudy.model.resource_names import resource_named
+from scalestudy.model.values import normal
 from scalestudy.readers.table_cells import as_labels, as_numbers, folded
 from scalestudy.readers.table_layout import cell_at, find_table
 from scalestudy.readers.workbook import Line
@@ -19,6 +21,8 @@ class Measurement:
     line: int
     parameters: dict[str, str]
     value: float
+    # The cells of further columns that count a resource, by that resource: threads, say.
+    counts: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,20 @@ def read_table(study: Outline) -> ImportedTable:
     texts = {name: as_labels(path, name, columns[name]) for name in study.parameters}
     if study.kind.is_numeric:
         texts[study.scale] = [f"{number:.15g}" for number in numbers(study.scale)]
-    measurements = [
-        Measurement(lines[index][0], {name: texts[name][index] for name in texts}, value)
-        for index, value in enumerate(numbers(study.column))
-    ]
     named = set(map(folded, keys))
     others = {name: index for index, name in enumerate(header) if folded(name) not in named}
+    counting = {resource: i for name, i in others.items() if (resource := resource_named(name))}
+    measurements = [
+        Measurement(
+            line,
+            {name: texts[name][index] for name in texts},
+            value,
+            {resource: normal(cell_at(cells, i)) or "?" for resource, i in counting.items()},
+        )
+        for index, ((line, cells), value) in enumerate(
+            zip(lines, numbers(study.column), strict=True)
+        )
+    ]
     possible_series = [
         name
         for name, index in others.items()

@@ -53,15 +53,24 @@ def _spaced(xs: list[float], geometric: bool, most_ticks: int) -> list[float]:
 
 
 def decimal_log_y(axes: Axes) -> None:
-    """For a measured quantity, whose ticks are 1, 2 and 5."""
     axes.set_yscale("log")
-    low, high = axes.get_ylim()
-    if high < 2 * low:
-        axes.set_ylim(low / 1.4, high * 1.4)
+    axes.set_ylim(_decimal_ticks(axes.yaxis, *axes.get_ylim()))
+
+
+def decimal_log_x(axes: Axes) -> None:
+    axes.set_xscale("log")
+    axes.set_xlim(_decimal_ticks(axes.xaxis, *axes.get_xlim(), most_ratio=100))
+
+
+def _decimal_ticks(
+    axis: Axis, low: float, high: float, most_ratio: float = 1000
+) -> tuple[float, float]:
+    """For a measured quantity, whose ticks are 1, 2 and 5. Gives limits that hold some."""
     ratio = high / low
-    subs = (1,) if ratio > 1000 else (1, 2, 5) if ratio > 8 else (1, 1.5, 2, 3, 5, 7)
-    axes.yaxis.set_major_locator(LogLocator(subs=subs))
-    plain_ticks(axes.yaxis)
+    subs = (1,) if ratio > most_ratio else (1, 2, 5) if ratio > 8 else (1, 1.5, 2, 3, 5, 7)
+    axis.set_major_locator(LogLocator(subs=subs))
+    plain_ticks(axis)
+    return (low / 1.4, high * 1.4) if ratio < 2 else (low, high)
 
 
 def keep_near(axes: Axes, heights: Sequence[float]) -> None:

@@ -21,6 +21,10 @@ _COMMUNICATION = re.compile(
 )
 
 
+def is_communication(names: Iterable[str]) -> bool:
+    return any(map(_COMMUNICATION.match, names))
+
+
 def summed(regions: Iterable[tuple[Names, Seconds]]) -> dict[Names, Seconds]:
     """Regions of one path are one region, and every ancestor is there, before its children."""
     found: dict[Names, Seconds] = {}
@@ -62,7 +66,7 @@ def profile_of(exclusive: dict[Names, Seconds]) -> Profile:
     exclusive = {names: seconds.clip(min=0) for names, seconds in exclusive.items()}
     inclusive = inclusive_of(exclusive)
     run_time = np.sum([seconds for names, seconds in inclusive.items() if len(names) == 1], axis=0)
-    waits = [s for names, s in exclusive.items() if any(map(_COMMUNICATION.match, names))]
+    waits = [s for names, s in exclusive.items() if is_communication(names)]
     return Profile(
         {
             paths.join(names): Times(*map(float, (own.max(), whole.max(), own.sum(), whole.sum())))

@@ -2,4 +2,6 @@
 
 from scalestudy.model.steps import Topic
 
+# Every table that it quotes is one of these, or is made before them.
+LAST_TABLES = ("findings.csv", "settings.csv")
 TOPIC = Topic(section="page:section")

@@ -9,11 +9,10 @@ TOPIC = Topic(
             "table:write",
             inputs=[
                 *("scaling.csv", "runs.csv", "usage.csv", "requests.csv"),
-                *("breakdown.csv", "regions.csv", "models.csv"),
+                *("breakdown.csv", "regions.csv", "models.csv", "curves.csv"),
             ],
             outputs=["findings.csv"],
         )
     ],
     section="page:section",
-    summary="sentences:summary",
 )

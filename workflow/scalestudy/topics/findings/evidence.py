@@ -12,6 +12,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Point, Row, Series
 from scalestudy.store.records import Record, Spec
 from scalestudy.store.staleness import stale_runs
+from scalestudy.topics.forecast.rows import CURVES, CurveRow
 from scalestudy.topics.regions.rows import BREAKDOWN, REGIONS, BreakdownRow, RegionRow
 from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling.rows import SCALING, ScalingRow
@@ -45,6 +46,7 @@ class Evidence:
     regions: list[RegionRow]
     request: RequestRow | None
     breakdown: BreakdownRow | None
+    curve: CurveRow | None  # the account of its series
     stale: Mapping[str, list[str]]  # what has changed, by run id; of the whole study
 
     @property
@@ -90,6 +92,7 @@ def read_evidence(study: Outline) -> Iterator[Evidence]:
     usage = _by_point(run for run in USAGE.read(study) if run.status == "ok")
     regions, requests = _by_point(REGIONS.read(study)), _by_point(REQUESTS.read(study))
     breakdowns, stale = _by_point(BREAKDOWN.read(study)), stale_runs(study)
+    curves = {row.point.series: row for row in CURVES.read(study)}
     series: dict[Series, list[Evidence]] = defaultdict(list)
     for row in SCALING.read(study):
         key, members = (row.point.series, row.point.scaled), series[row.point.series]
@@ -102,6 +105,7 @@ def read_evidence(study: Outline) -> Iterator[Evidence]:
             regions=regions[key],
             request=next(iter(requests[key]), None),
             breakdown=next(iter(breakdowns[key]), None),
+            curve=curves.get(row.point.series),
             stale=stale,
         )
         members.append(evidence)

@@ -13,6 +13,11 @@ class FindingRow(Row):
     rank: int = 0
     cost: float | None
     points: int
+    advice: str  # the end of the message
+
+    @property
+    def evidence(self) -> str:
+        return self.message.removesuffix(self.advice).rstrip()
 
 
 FINDINGS = Table("findings.csv", FindingRow, ("kind", "message"))

@@ -8,16 +8,17 @@ from scalestudy.model import formulas, paths
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import show_seconds
 from scalestudy.model.rows import Point
+from scalestudy.render.labels import capitalised, percent
 from scalestudy.store.records import Record
-from scalestudy.topics.findings import resources, trust
+from scalestudy.topics.findings import resources
 from scalestudy.topics.findings.evidence import Evidence, Finding
+from scalestudy.topics.forecast.rows import CurveShape
 from scalestudy.topics.regions.rows import MODELS
 
 _BALANCED, _BALANCED_UNPROFILED = 0.85, 0.8
 _COMMUNICATES_WELL = 0.8
 _INPUT_SHARE = 0.15
 _SCALES_WELL = 0.8
-_TOO_NOISY = 0.25  # to name a cause
 _WAITS_FOR_INPUT = re.compile(r"enumerate\(DataLoader\)|dataloader\.py.*__next__|^IteratorGetNext")
 
 
@@ -74,67 +75,26 @@ def input_bound(at: Evidence) -> Finding | None:
     )
 
 
-def _unexplained(at: Evidence) -> list[float]:
-    """The Karp-Flatt metric of a series that ends inefficient, if nothing else says why."""
-    fractions = [p.scaling.karp_flatt for p in at.series if p.scaling.karp_flatt is not None]
-    efficiency = at.scaling.efficiency
-    if not (at.is_last and efficiency) or at.mixes_old_and_new:
-        return []
-    if efficiency.value >= _SCALES_WELL or (efficiency.high or 0) >= 1:
-        return []
+def _of_the_curve(at: Evidence, *shapes: CurveShape) -> Finding | None:
+    """The account of a series that ends inefficient, if nothing else says why."""
+    curve, efficiency = at.curve, at.scaling.efficiency
+    if not (at.is_last and efficiency and curve and curve.advice and curve.shape in shapes):
+        return None
+    if efficiency.value >= _SCALES_WELL or at.scaling.suspect:
+        return None
     others = (resources.cpu_binding, resources.overloaded, imbalance, communication, input_bound)
-    is_explained = resources.waits_for_cores(at) > 0.25 or any(kind(at) for kind in others)
-    doubts = filter(None, map(trust.noisy, (at.series[0], at)))
-    is_noise = any((doubt.cost or 0) > _TOO_NOISY for doubt in doubts)
-    return [] if is_explained or is_noise or at.scaling.suspect else fractions
-
-
-def _is_serial(fractions: list[float]) -> bool:
-    """Serial work gives a metric that does not rise, and is at most 1."""
-    usual = statistics.median(fractions[: (len(fractions) + 1) // 2])
-    return fractions[-1] <= min(1.5 * usual, 1.05)
-
-
-def _listed(fractions: list[float]) -> str:
-    return f"the Karp-Flatt metric runs {', '.join(f'{share:.2g}' for share in fractions[-5:])}"
-
-
-def _where_to_look(study: Outline) -> str:
-    if study.has_profiles:
-        return "regions.csv"
-    return "a profiler" if study.serving or study.table else "profile: true"
+    if resources.waits_for_cores(at) > 0.25 or any(kind(at) for kind in others):
+        return None
+    evidence = f"efficiency is {percent(efficiency.value)}; {curve.description}"
+    return Finding(1 - efficiency.value, evidence, capitalised(curve.advice))
 
 
 def serial_fraction(at: Evidence) -> Finding | None:
-    if not (fractions := _unexplained(at)) or not _is_serial(fractions):
-        return None
-    assert at.scaling.efficiency
-    efficiency, last = at.scaling.efficiency.value, min(fractions[-1], 1)
-    baseline = max(at.series[0].point.size, 1)
-    on_one = last / (baseline - last * (baseline - 1))  # the metric is relative to the baseline
-    basis = (
-        _listed(fractions) if len(fractions) > 1 else "two points cannot tell that from overhead"
-    )
-    advice = f"Find the serial part with {_where_to_look(at.study)}, or enlarge the problem"
-    return Finding(
-        1 - efficiency,
-        f"efficiency is {efficiency:.0%}, as if {on_one:.0%} of the work were serial ({basis}); "
-        f"that caps speedup at {1 / last:.3g}",
-        "Check that the program uses what it is given" if last > 0.9 else advice,
-    )
+    return _of_the_curve(at, "serial_part")
 
 
 def overhead(at: Evidence) -> Finding | None:
-    if not (fractions := _unexplained(at)) or _is_serial(fractions):
-        return None
-    assert at.scaling.efficiency
-    efficiency = at.scaling.efficiency.value
-    return Finding(
-        1 - efficiency,
-        f"efficiency is {efficiency:.0%}, and {_listed(fractions)}, which serial work alone "
-        "does not explain",
-        f"Look for communication, contention or waiting with {_where_to_look(at.study)}",
-    )
+    return _of_the_curve(at, "growing_cost", "cliff", "plateau", "peak")
 
 
 def scalability_bug(study: Outline) -> Iterator[tuple[Point, Finding]]:

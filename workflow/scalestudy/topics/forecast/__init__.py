@@ -1,6 +1,6 @@
-"""Scaling laws, and one forecast with its interval from them all."""
+"""One account of each series: its shape, laws and forecast, and the options that follow."""
 
-from scalestudy.model.steps import Step, Topic
+from scalestudy.model.steps import Step, Topic, figures
 
 TOPIC = Topic(
     steps=[
@@ -8,10 +8,19 @@ TOPIC = Topic(
             "forecast",
             "forecasts:write",
             inputs=["runs.csv", "scaling.csv"],
-            outputs=["forecast.csv", "laws.csv", "decisions.csv", "figures/forecast-band.csv"],
+            outputs=[
+                *("forecast.csv", "curves.csv", "laws.csv", "options.csv", "decisions.csv"),
+                *("figures/forecast-band.csv", "figures/proposal.csv"),
+            ],
             applies=lambda study: study.kind.laws,
-        )
+        ),
+        Step(
+            "draw_options",
+            "figures:draw",
+            inputs=["options.csv"],
+            outputs=figures("options"),
+            applies=lambda study: study.kind.scales_resources,
+        ),
     ],
     section="page:section",
-    summary="sentences:summary",
 )

@@ -1,93 +1,74 @@
-"""How far to scale a series, and what an amount of work then takes."""
+"""How far a series can be scaled, among its options."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from scalestudy.model.rows import Point
+from scalestudy.model.rows import Estimate
 from scalestudy.model.search import Array
-from scalestudy.topics.forecast.rows import DecisionRow, Goal
+from scalestudy.render import labels
+from scalestudy.topics.forecast.rows import DecisionRow, Goal, OptionRow
 from scalestudy.topics.forecast.series import Measurements
 
-_REACH = 4  # times the largest point, unless `predict` goes further
-_STEPS_A_DOUBLING = 64
-_SECONDS = {
-    "ns": 1e-9,
-    "us": 1e-6,
-    "µs": 1e-6,
-    "ms": 1e-3,
-    "s": 1,
-    "sec": 1,
-    "second": 1,
-    "min": 60,
-    "minute": 60,
-    "h": 3600,
-    "hr": 3600,
-    "hour": 3600,
-    "day": 86400,
-}
+_SLACK = 1 - 1e-9
 
 
-def decide(series: Measurements, point_at: Callable[[float], Point]) -> Iterator[DecisionRow]:
-    """A row a goal."""
-    sizes, (middle, low, high) = series.sizes, (series.costs,) * 3
-    if series.blend:
-        sizes = _candidates(series)
-        found = series.blend.at(sizes)
-        middle, low, high = found.middle, found.low, found.high
-        for costs in (middle, low, high):
-            costs[np.isin(sizes, series.sizes)] = series.costs
-    wanted = series.study.forecast.efficiency
+def decide(series: Measurements, options: Sequence[OptionRow]) -> Iterator[DecisionRow]:
+    """A row a goal, if some option meets it."""
+    rows = [row for row in options if row.efficiency]
+    if len(series.rows) < 2 or not rows:
+        return
+    sizes, wanted = np.array([row.point.size for row in rows]), series.study.forecast.efficiency
+    middle, *ends = np.array(
+        [(own.value, own.low or own.value, own.high or own.value) for own in _efficiencies(rows)]
+    ).T
 
-    def efficient(costs: Array) -> int:
-        return int(np.flatnonzero(series.costs[0] / costs >= wanted * (1 - 1e-9))[-1])
+    def efficient(efficiencies: Array) -> int:
+        return int(max(np.flatnonzero(efficiencies >= wanted * _SLACK), default=0))
 
-    def fastest(costs: Array) -> int:
-        speeds = sizes / costs
-        return int(np.flatnonzero(speeds >= speeds.max() * (1 - 1e-9))[0])
+    def fastest(efficiencies: Array) -> int:
+        speeds = sizes * efficiencies
+        return int(np.argmax(speeds >= speeds.max() * _SLACK))
 
     goals: dict[Goal, Callable[[Array], int]] = {"efficient": efficient, "fastest": fastest}
+    if middle.max() < wanted * _SLACK:
+        del goals["efficient"]
     for goal, choose in goals.items():
-        best, ends = choose(middle), [sizes[choose(costs)] for costs in (middle, low, high)]
-        efficiency, point = series.costs[0] / middle[best], point_at(sizes[best])
-        seconds = seconds_for_work(series, sizes[best], middle[best])
-        cost = series.study.cost_at(point).lasting(seconds)
+        best, notes = choose(middle), []
+        allowed = [sizes[choose(efficiencies)] for efficiencies in ends]
+        if goal == "fastest" and (knee := series.account.knee) and knee in sizes:
+            best, allowed = int(np.searchsorted(sizes, knee)), []
+            notes.append("larger sizes gain little or nothing")
+        if goal == "efficient" and (below := _inefficient_before(series, sizes[best])):
+            notes.append(f"efficiency is lower at {labels.sizes(series.study, *below)}")
+        row = rows[best]
+        assert row.basis and row.value and row.speedup and row.efficiency
         yield DecisionRow(
-            point=point,
+            point=row.point,
             goal=goal,
-            basis="measured" if sizes[best] in series.sizes else "forecast",
+            basis=row.basis,
             is_open=best == len(sizes) - 1,
-            scale_low=min(ends),
-            scale_high=max(ends),
-            value=series.values(sizes, middle)[best],
-            unit=series.study.metric.unit,
-            speedup=efficiency * sizes[best] / sizes[0],
-            efficiency=efficiency,
-            time_s=seconds,
-            core_hours=cost.core_hours,
-            gpu_hours=cost.gpu_hours,
+            scale_low=min([sizes[best], *allowed]),
+            scale_high=max([sizes[best], *allowed]),
+            value=row.value.value,
+            unit=row.unit,
+            speedup=row.speedup.value,
+            efficiency=row.efficiency.value,
+            time_s=row.time_s.value if row.time_s else None,
+            core_hours=row.core_hours,
+            gpu_hours=row.gpu_hours,
+            notes="; ".join(filter(None, [*notes, row.notes])) or None,
         )
 
 
-def _candidates(series: Measurements) -> Array:
-    """The measured sizes, and others between and beyond them; whole ones, if those are."""
-    first, reach = series.sizes[0], max(_REACH * series.sizes[-1], *series.study.predict, 0)
-    others = np.geomspace(first, reach, _STEPS_A_DOUBLING * math.ceil(math.log2(reach / first)))
-    if all(size.is_integer() for size in series.sizes):
-        others = others.round()
-    return np.union1d(series.sizes, others)
+def _efficiencies(rows: Sequence[OptionRow]) -> list[Estimate]:
+    return [row.efficiency for row in rows if row.efficiency]
 
 
-def seconds_for_work(series: Measurements, size: float, cost: float) -> float | None:
-    """For a time, the work is in runs of the baseline's problem. None if the unit is not known."""
-    study = series.study
-    is_rate, unit = study.metric.is_rate, study.metric.unit.lower()
-    name = unit.replace(" per ", "/").rpartition("/")[2] if is_rate else unit.replace("/", " ")
-    name = next(iter(name.split()), "")
-    seconds = _SECONDS.get(name) or _SECONDS.get(name.removesuffix("s") if len(name) > 2 else "")
-    work = study.forecast.work or (None if is_rate else 1)
-    if seconds is None or work is None:
-        return None
-    of_the_baseline = study.kind.work(series.sizes[0], study.metric)
-    return float(work * seconds * cost / study.kind.resources(size) * of_the_baseline)
+def _inefficient_before(series: Measurements, size: float) -> list[float]:
+    wanted = series.study.forecast.efficiency * _SLACK
+    return [
+        row.point.size
+        for row in series.rows
+        if row.point.size < size and row.efficiency and row.efficiency.value < wanted
+    ]

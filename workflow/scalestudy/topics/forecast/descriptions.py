@@ -6,6 +6,8 @@ from fractions import Fraction
 from scalestudy.model import formulas
 from scalestudy.model.outline import Outline
 from scalestudy.model.search import CONSTANT
+from scalestudy.render import labels
+from scalestudy.render.labels import percent, rough
 from scalestudy.topics.forecast.laws import Curve
 from scalestudy.topics.forecast.series import Measurements
 
@@ -13,27 +15,24 @@ _FALLS = "does not fit: throughput falls from the start"
 
 
 def describe(law: str, curve: Curve, series: Measurements) -> str:
+    """Only the law that the account has settled on says what the program does."""
     study, serial = series.study, curve.serial_fraction or 0
     contention, coherency = curve.contention or 0, curve.coherency or 0
+    if law == study.kind.serial_law and series.account.reading.serial_fraction:
+        return _as_settled(serial, series)
     match law:
         case "amdahl" if serial > 1.001:
             return _FALLS
-        case "amdahl" if serial == 0:
-            return "nothing is serial, so speedup has no limit"
         case "amdahl":
-            return (
-                f"{_percent(serial)} of the work is serial, so speedup stays below "
-                f"{1 / serial:.3g} over {study.scale}={min(series.sizes[0], 1):g}"
-            )
+            return f"cost rises in a straight line, with a slope of {serial:.2g}"
         case "gustafson":
-            return f"{_percent(serial)} of a run's time is serial"
+            return f"speedup rises in a straight line, with a slope of {1 - serial:.2g}"
+        case "plateau":
+            return "the speed stays as it is"
         case "usl" if contention > 1.001 or math.isinf(coherency):
             return _FALLS
         case "usl":
-            peak = f"peaks at {study.scale}={curve.peak:.3g}" if curve.peak else "has no peak"
-            return (
-                f"contention {_percent(contention)}, coherency {coherency:.2g}: throughput {peak}"
-            )
+            return f"contention {percent(contention)}, coherency {coherency:.2g}"
         case "extrap":
             return _formula(curve, study)
         case "recent_power":
@@ -42,12 +41,20 @@ def describe(law: str, curve: Curve, series: Measurements) -> str:
                 f"over the last doubling, {study.metric.kind} went with {study.scale}^{power:.2f}"
             )
         case _ if study.kind.scales_resources:
-            return "Amdahl's law through the last doubling alone"
+            return "cost follows the straight line through the last doubling"
     return "the straight line through the last doubling"
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
+def _as_settled(serial: float, series: Measurements) -> str:
+    study, limit = series.study, series.account.limit
+    if not study.kind.divides_work:
+        return f"{percent(serial)} of a run's time is serial"
+    text = f"{percent(serial)} of the work is serial"
+    if limit is None:
+        return text
+    over = {max(float(series.sizes[0]), 1): limit.value, 1: 1 / serial}
+    caps = [f"{rough(over[size])} over {labels.sizes(study, size)}" for size in sorted(over)]
+    return f"{text}, so speedup stays below {', and below '.join(caps)}"
 
 
 def _formula(curve: Curve, study: Outline) -> str:

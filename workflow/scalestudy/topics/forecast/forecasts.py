@@ -1,30 +1,35 @@
-"""forecast.csv, laws.csv and decisions.csv, and the band of the figures."""
+"""The tables of the accounts: curves, laws, forecasts, options and decisions."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
 
 import numpy as np
 
-from scalestudy.model.outline import Outline
-from scalestudy.model.placeholders import SHAPE_NAMES
-from scalestudy.model.rows import Estimate, Point, Series
-from scalestudy.model.status import FAILURES
-from scalestudy.topics.forecast.blend import CHECKED_REACH, TOO_FAR
-from scalestudy.topics.forecast.decisions import decide, seconds_for_work
+from scalestudy.model.outline import Outline, Target
+from scalestudy.model.rows import Series
+from scalestudy.topics.forecast import options, work
+from scalestudy.topics.forecast.decisions import decide
 from scalestudy.topics.forecast.descriptions import describe
+from scalestudy.topics.forecast.outlook import Outlook
 from scalestudy.topics.forecast.rows import (
     BAND,
+    CURVES,
     DECISIONS,
     FORECAST,
     LAWS,
+    OPTIONS,
+    PROPOSAL,
+    CurveRow,
     DecisionRow,
     ForecastRow,
     LawRow,
+    OptionRow,
 )
-from scalestudy.topics.forecast.series import Measurements, series_in
+from scalestudy.topics.forecast.series import series_in
+from scalestudy.topics.forecast.shape_words import curve_row
 from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling.rows import SCALING, ScalingRow
 
@@ -33,57 +38,50 @@ _BAND_POINTS = 24
 
 def write(study: Outline) -> None:
     forecasts = Forecasts(study, RUNS.read(study), SCALING.read(study))
+    CURVES.write(study, forecasts.curves())
+    LAWS.write(study, forecasts.laws())
     FORECAST.write(study, forecasts.points())
     BAND.write(study, forecasts.band())
-    LAWS.write(study, forecasts.laws())
+    OPTIONS.write(study, forecasts.options())
     DECISIONS.write(study, forecasts.decisions())
+    PROPOSAL.write(study, forecasts.proposal())
 
 
 class Forecasts:
     def __init__(self, study: Outline, runs: list[RunRow], scaling: list[ScalingRow]) -> None:
-        self._study, self._series = study, series_in(study, scaling)
-        self._on_several_nodes = {
-            run.point.series for run in runs if run.status == "ok" and len(run.hosts) > 1
+        self._study, self._series = study, series_in(study, runs, scaling)
+        self._candidates = _by_series(study, study.candidates)
+        self._outlooks = self._outlooks_for(study)
+
+    def _outlooks_for(self, study: Outline) -> dict[Series, Outlook]:
+        targets = _by_series(study, study.targets)
+        return {
+            key: Outlook(study, series, self._candidates[key] | targets[key])
+            for key, series in self._series.items()
         }
-        self._failures: dict[Series, dict[float, str]] = defaultdict(dict)
-        for run in runs:
-            if run.status in FAILURES and run.point.scaled:
-                self._failures[run.point.series][run.point.size] = run.status
-        self._targets = {}
-        for target in study.targets:
-            point = study.point(target.parameters)
-            self._targets[point.series, point.size] = target
+
+    def curves(self) -> Iterator[CurveRow]:
+        if self._study.kind.scales_resources:
+            yield from (curve_row(series) for series in self._series.values() if series.rows)
 
     def points(self) -> Iterator[ForecastRow]:
-        study = self._study
-        for key, series in self._series.items():
-            for size in study.predict:
-                point = self._point(key, size)
-                if obstacle := series.obstacle(size):
-                    yield ForecastRow(point=point, unit=study.metric.unit, notes=obstacle)
-                    continue
-                (row,) = _forecasts(series, {size: point})
-                cost = study.cost_at(point).lasting(row.time_s.value if row.time_s else None)
-                notes = "; ".join(self._cautions(key, size)) or None
-                yield replace(
-                    row, core_hours=cost.core_hours, gpu_hours=cost.gpu_hours, notes=notes
-                )
+        for outlook in self._outlooks.values():
+            yield from map(_as_forecast, outlook.at(self._study.predict, as_forecast=True))
 
     def band(self) -> Iterator[ForecastRow]:
-        study = self._study
+        predict = self._study.predict
         for key, series in self._series.items():
-            if series.blend and (reach := max(study.predict, default=0)) > series.sizes[-1]:
-                between = np.geomspace(series.sizes[-1], reach, _BAND_POINTS).tolist()[1:-1]
-                onward = [size for size in study.predict if size > series.sizes[-1]]
-                sizes = sorted({series.sizes[-1], *(float(f"{s:.6g}") for s in between), *onward})
-                yield from _forecasts(series, {size: study.point_at(key, size) for size in sizes})
+            if series.account.blend and (reach := max(predict, default=0)) > series.sizes[-1]:
+                last = float(series.sizes[-1])
+                between = (float(f"{s:.6g}") for s in np.geomspace(last, reach, _BAND_POINTS)[1:-1])
+                sizes = sorted({last, *between, *(size for size in predict if size > last)})
+                yield from map(_as_forecast, self._outlooks[key].at(sizes, as_forecast=True))
 
     def laws(self) -> Iterator[LawRow]:
         for key, series in self._series.items():
-            if series.blend is None:
+            if (blend := series.account.blend) is None:
                 continue
-            fits = series.blend.fits.items()
-            for (law, fit), weight in zip(fits, series.blend.weights, strict=True):
+            for (law, fit), weight in zip(blend.fits.items(), blend.weights, strict=True):
                 yield LawRow(
                     point=self._study.point_at(key),
                     law=law,
@@ -97,84 +95,69 @@ class Forecasts:
                     peak=_finite(fit.curve.peak),
                 )
 
+    def options(self) -> Iterator[OptionRow]:
+        for key, rows in self._options.items():
+            chosen = self._recommended.get(key)
+            yield from (replace(row, recommended=True) if row is chosen else row for row in rows)
+
     def decisions(self) -> Iterator[DecisionRow]:
         for key, series in self._series.items():
-            if len(series.rows) < 2 or not self._study.kind.scales_resources:
-                continue
-            for row in decide(series, partial(self._measured_or_point, key)):
-                cautions = self._cautions(key, row.point.size) if row.basis == "forecast" else ()
-                yield replace(row, notes="; ".join(cautions) or None)
+            yield from decide(series, self._usable(key))
 
-    def _measured_or_point(self, key: Series, size: float) -> Point:
-        measured = {row.point.size: row.point for row in self._series[key].rows}
-        return measured.get(size) or self._point(key, size)
+    def proposal(self) -> Iterator[OptionRow]:
+        """The measured sizes, those of `predict`, and the recommended one."""
+        outlooks = self._outlooks_for(work.of_a_proposal(self._study))
+        for key, series in self._series.items():
+            chosen = self._recommended.get(key)
+            sizes = {*series.row_at, *self._study.predict, *([chosen.point.size] if chosen else [])}
+            for row in outlooks[key].at(sorted(sizes)):
+                is_chosen = chosen is not None and row.point.size == chosen.point.size
+                yield from [replace(row, recommended=is_chosen)] if row.value else []
 
-    def _point(self, key: Series, size: float) -> Point:
-        if target := self._targets.get((key, size)):
-            return self._study.point(target.parameters)
-        rows = self._series[key].rows
-        # Derived parameters are known only where they were planned, or do not change.
-        fixed = {
-            name: text
-            for name, text in (rows[0].point.items() if rows else ())
-            if all(row.point[name] == text for row in rows)
+    @cached_property
+    def _options(self) -> dict[Series, list[OptionRow]]:
+        return {
+            key: self._outlooks[key].at(
+                options.candidates(series, self._candidates[key], len(self._series))
+            )
+            for key, series in self._series.items()
         }
-        return self._study.point({**fixed, **self._study.point_at(key, size)})
 
-    def _cautions(self, key: Series, size: float) -> Iterator[str]:
-        study, series = self._study, self._series[key]
-        if self._leaves_the_node(key, size):
-            yield "crosses a node boundary that no measurement crossed"
-        if (target := self._targets.get((key, size))) and target.obstacle:
-            yield f"could not run there: {target.obstacle}"
-        if any(row.oversubscribed for row in series.rows):
-            yield "rests on oversubscribed runs"
-        for row in series.rows:
-            if row.suspect:
-                yield f"rests on a suspect point, {study.scale}={row.point.scaled}"
-        for failed, status in self._failures[key].items():
-            if series.sizes[-1] < failed <= size:
-                yield f"a run at {study.scale}={failed:g} ended as {status}"
-        if size > CHECKED_REACH * series.sizes[-1]:
-            yield TOO_FAR
+    def _usable(self, key: Series) -> list[OptionRow]:
+        """forecast.sizes may list one that has failed."""
+        series = self._series[key]
+        return [row for row in self._options[key] if not options.has_failed(series, row.point.size)]
 
-    def _leaves_the_node(self, key: Series, size: float) -> bool:
-        study, series = self._study, self._series[key]
-        if per_node := study.forecast.per_node or (study.scale.lower() == "nodes" and 1):
-            return bool(series.sizes[-1] <= per_node < size)
-        if key in self._on_several_nodes:
-            return False
-        if (target := self._targets.get((key, size))) and target.shape:
-            return target.shape.nodes > 1
-        if study.node is None or study.scale not in SHAPE_NAMES:
-            return False
-        cost = study.cost_at(study.point({**series.rows[-1].point, study.scale: f"{size:.0f}"}))
-        return (cost.cores or 0) > study.node.cores or (cost.gpus or 0) > study.node.gpu_count
+    @cached_property
+    def _recommended(self) -> dict[Series, OptionRow]:
+        measured = [key for key, series in self._series.items() if series.rows]
+        groups = options.choices(self._study, measured).values()
+        best = (
+            options.recommend(self._study, [row for key in keys for row in self._worthwhile(key)])
+            for keys in groups
+        )
+        return {row.point.series: row for row in best if row}
+
+    def _worthwhile(self, key: Series) -> list[OptionRow]:
+        """On a plateau, what is fastest is an accident of noise."""
+        rows, knee = self._usable(key), self._series[key].account.knee
+        if knee is None or self._study.forecast.deadline_s:
+            return rows
+        first = next((row.point.size for row in rows if row.point.size >= knee and row.value), knee)
+        return [row for row in rows if row.point.size <= first]
+
+
+def _by_series(study: Outline, targets: Sequence[Target]) -> dict[Series, dict[float, Target]]:
+    found: dict[Series, dict[float, Target]] = defaultdict(dict)
+    for target in targets:
+        point = study.point(target.parameters)
+        found[point.series][point.size] = target
+    return found
+
+
+def _as_forecast(row: OptionRow) -> ForecastRow:
+    return ForecastRow(**{field.name: getattr(row, field.name) for field in fields(ForecastRow)})
 
 
 def _finite(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) else None
-
-
-def _forecasts(series: Measurements, points: dict[float, Point]) -> Iterator[ForecastRow]:
-    assert series.blend
-    costs = series.blend.at(np.array(list(points)))
-    by_point = np.array([costs.middle, costs.low, costs.high]).T
-    for (size, point), cost in zip(points.items(), by_point, strict=True):
-        times = [seconds_for_work(series, size, end) for end in cost]
-        row = ForecastRow(
-            point=point,
-            value=_estimate(series.values(np.full(3, size), cost)),
-            unit=series.study.metric.unit,
-            time_s=None if times[0] is None else Estimate(times[0], times[1], times[2]),
-        )
-        if series.study.kind.scales_resources:
-            efficiency = series.costs[0] / cost
-            speedup = efficiency * size / series.sizes[0]
-            row = replace(row, speedup=_estimate(speedup), efficiency=_estimate(efficiency))
-        yield row
-
-
-def _estimate(middle_and_ends: Iterable[float]) -> Estimate:
-    numbers = list(middle_and_ends)
-    return Estimate(numbers[0], min(numbers), max(numbers))

@@ -1,10 +1,10 @@
-"""The section with the forecast and the fitted laws."""
+"""The section with the options, the forecast and the fitted laws."""
 
 from scalestudy.model.outline import Outline
 from scalestudy.render import text_tables
 from scalestudy.render.page import Page
 from scalestudy.render.text_tables import TextTable, known, ranged, share
-from scalestudy.topics.forecast.rows import FORECAST, LAWS
+from scalestudy.topics.forecast.rows import FORECAST, LAWS, OPTIONS
 
 
 def section(page: Page, study: Outline) -> str:
@@ -19,9 +19,11 @@ def section(page: Page, study: Outline) -> str:
         },
     )
     forecast = forecast_table(study, with_notes=True)
-    if not (forecast.rows or laws.rows):
+    has_choice = len(OPTIONS.read(study)) > 1
+    if not (forecast.rows or laws.rows or has_choice):
         return ""
-    return page.render("topics/forecast/section.html", forecast=forecast, laws=laws)
+    images = page.images(study, ["options"] if has_choice else [])
+    return page.render("topics/forecast/section.html", forecast=forecast, laws=laws, images=images)
 
 
 def forecast_table(study: Outline, *, with_notes: bool = False) -> TextTable:

@@ -1,4 +1,4 @@
-"""The rows of forecast.csv, laws.csv and decisions.csv."""
+"""The rows of curves.csv, laws.csv, forecast.csv, options.csv and decisions.csv."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,6 +7,36 @@ from scalestudy.model.rows import Estimate, Row, Size
 from scalestudy.store.tables import Table
 
 Goal = Literal["efficient", "fastest"]
+CurveShape = Literal[
+    "near_ideal",
+    "serial_part",
+    "growing_cost",
+    "cliff",
+    "plateau",
+    "peak",
+    "dip",
+    "superlinear",
+    "cannot_tell",
+]
+Doubt = Literal["few_points", "noise", "rivals", "stale"]
+Basis = Literal["measured", "forecast"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveRow(Row):
+    shape: CurveShape
+    description: str
+    advice: str | None
+    scale_at: Size | None
+    loss: Estimate | None
+    serial_fraction: Estimate | None
+    speedup_limit: Estimate | None
+    doubt: Doubt | None
+
+    @property
+    def is_unreadable(self) -> bool:
+        """Then nothing is to be concluded from its points, not even without a law."""
+        return self.doubt in ("noise", "stale")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +49,17 @@ class ForecastRow(Row):
     core_hours: float | None = None
     gpu_hours: float | None = None
     notes: str | None = None
+    node_hours: float | None = None
+    price: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionRow(ForecastRow):
+    basis: Basis | None = None
+    recommended: bool = False
+    cores: Size | None = None
+    gpus: Size | None = None
+    nodes: Size | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +77,7 @@ class LawRow(Row):
 @dataclass(frozen=True, kw_only=True)
 class DecisionRow(Row):
     goal: Goal
-    basis: Literal["measured", "forecast"]
+    basis: Basis
     is_open: bool
     scale_low: Size
     scale_high: Size
@@ -50,6 +91,16 @@ class DecisionRow(Row):
     notes: str | None = None
 
 
+CURVES = Table("curves.csv", CurveRow, ("shape", "description"))
+OPTIONS = Table(
+    "options.csv",
+    OptionRow,
+    (
+        *("basis", "value", "speedup", "efficiency", "time_s"),
+        *("core_hours", "gpu_hours", "node_hours", "price", "recommended"),
+    ),
+)
+PROPOSAL = Table("figures/proposal.csv", OptionRow, OPTIONS.columns)
 FORECAST = Table(
     "forecast.csv",
     ForecastRow,

@@ -1,61 +1,68 @@
-"""Forecasts and decisions in words, for the terminal and the report."""
+"""Forecasts, costs and decisions in words. These do not name the series."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import show_seconds
-from scalestudy.render.labels import number, rough
-from scalestudy.topics.forecast.rows import FORECAST, DecisionRow, ForecastRow
-
-_MOST_SERIES = 3
-
-
-def _ended(sentence: str, notes: str | None) -> str:
-    return f"{sentence}; {notes}." if notes else f"{sentence}."
+from scalestudy.model.rows import Estimate
+from scalestudy.render import labels
+from scalestudy.render.labels import percent, rough
+from scalestudy.topics.forecast import work
+from scalestudy.topics.forecast.rows import DecisionRow, ForecastRow
 
 
-def _work(study: Outline, seconds: float | None, row: ForecastRow | DecisionRow) -> str:
-    if not study.forecast.work:
+def ends(estimate: Estimate | None, show: Callable[[float], str] = rough) -> str:
+    """Empty if it has no interval, or one too narrow to show."""
+    if estimate is None or estimate.low is None or estimate.high is None:
         return ""
-    if seconds is None:
-        return f'; no time for the work, since "{study.metric.unit}" names no known unit of time'
-    hours = {"core-hours": row.core_hours, "GPU-hours": row.gpu_hours}
-    takes = [show_seconds(seconds), *(f"{rough(n)} {unit}" for unit, n in hours.items() if n)]
-    return f"; work of {number(study.forecast.work)} takes {' and '.join(takes)}"
+    low, high = show(estimate.low), show(estimate.high)
+    return "" if low == high else f"{low} to {high}"
 
 
-def forecast(study: Outline, row: ForecastRow) -> str:
-    at, value = f"At {study.scale}={row.point.scaled}", row.value
-    if value is None or value.low is None or value.high is None:
-        return f"{at}, {row.notes}."
-    sentence = (
-        f"{at}, expect {rough(value.value)} {row.unit} "
-        f"(90% interval {rough(value.low)} to {rough(value.high)})"
-    )
+def with_notes(sentence: str, notes: str | None) -> str:
+    return f"{sentence}; this {notes.replace('; ', ', and ')}" if notes else sentence
+
+
+def costs(study: Outline, row: ForecastRow, baseline: float) -> str:
+    """What the work takes there."""
+    if row.time_s is None:
+        return f'the work has no time, since "{study.metric.unit}" names no known unit of time'
+    text = f"{work.named(study, baseline)} takes {show_seconds(row.time_s.value)}"
+    if hours := [f"{rough(count)} {unit}" for unit, count in work.hours(row).items()]:
+        text += f" and {hours[0]}" + (f" ({'; '.join(hours[1:])})" if hours[1:] else "")
+    for per, rate in study.forecast.price.items():
+        unit = per.replace("_", "-").replace("gpu", "GPU")
+        if row.price is None:
+            return f"{text}; its price is unknown, since its {unit}s are"
+        text += f", which cost {rough(row.price)} at {rate:g} a {unit}"
+    return text
+
+
+def forecast(study: Outline, row: ForecastRow, baseline: float) -> str:
+    at = f"at {labels.scaled(study, row.point)}"
+    if row.value is None:
+        return f"{at} there is {row.notes}"
+    text = f"{at}, expect {rough(row.value.value)} {row.unit}"
+    if interval := ends(row.value):
+        text += f" (90% interval of that {study.metric.kind}: {interval})"
     if row.speedup and row.efficiency:
-        sentence += f": speedup {rough(row.speedup.value)}, efficiency {row.efficiency.value:.0%}"
-    return _ended(sentence + _work(study, row.time_s.value if row.time_s else None, row), row.notes)
+        text += (
+            f", speedup {rough(row.speedup.value)} and efficiency {percent(row.efficiency.value)}"
+        )
+    if study.forecast.work or study.forecast.runs:
+        text += f"; {costs(study, row, baseline)}"
+    return with_notes(text, row.notes)
 
 
 def decision(study: Outline, row: DecisionRow) -> str:
-    at = f"{study.scale}={row.point.scaled}"
+    at, considered = labels.scaled(study, row.point), "of the sizes considered"
+    text = f"{considered}, the one that does the most work in a given time is {at}"
     if row.goal == "efficient":
-        sentence = f"Efficiency stays at {study.forecast.efficiency:.0%} or more up to {at}"
-        sentence += " at least" if row.is_open else ""
-    elif row.speedup < 1.05:
-        sentence = f"More {study.scale} gain next to nothing; it is fastest at {at}"
-    elif row.is_open:
-        sentence = f"It is still getting faster at {at}"
-    else:
-        sentence = f"It is fastest at {at}"
-    about = [row.basis, f"speedup {rough(row.speedup)}"]
+        wanted = percent(study.forecast.efficiency)
+        text = f"{considered}, the largest that keeps {wanted} efficiency is {at}"
+    text += ", the last of them" if row.is_open else ""
+    text += f" ({row.basis}; speedup {rough(row.speedup)})"
     if row.scale_low != row.scale_high:
-        about.append(f"the interval allows {row.scale_low:.15g} to {row.scale_high:.15g}")
-    return _ended(f"{sentence} ({'; '.join(about)}){_work(study, row.time_s, row)}", row.notes)
-
-
-def summary(study: Outline) -> Iterator[str]:
-    furthest = {row.point.series: row for row in FORECAST.read(study)}
-    for key, row in list(furthest.items())[:_MOST_SERIES]:
-        series = study.label(study.point_at(key))
-        yield f"{series}: {forecast(study, row)}" if series else forecast(study, row)
+        sizes = labels.sizes(study, row.scale_low, row.scale_high)
+        text += f"; within the intervals, that size may lie between {sizes}"
+    return f"{text}; note: {row.notes}" if row.notes else text

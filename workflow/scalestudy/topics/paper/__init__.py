@@ -1,4 +1,4 @@
-"""Tables and a methods paragraph for a paper, and where the numbers come from."""
+"""Tables, a methods paragraph and a proposal for compute time, and where the numbers come from."""
 
 from scalestudy.model.steps import Step, Topic
 
@@ -7,7 +7,10 @@ TOPIC = Topic(
         Step(
             "write_paper_tables",
             "files:write",
-            inputs=["scaling.csv", "runs.csv", "forecast.csv", "serving.csv"],
+            inputs=[
+                *("scaling.csv", "runs.csv", "serving.csv"),
+                *("forecast.csv", "curves.csv", "figures/proposal.csv"),
+            ],
             outputs=["paper/"],
         )
     ],

@@ -5,6 +5,7 @@ import re
 from scalestudy.model.outline import Outline
 from scalestudy.render.text_tables import TextTable
 from scalestudy.topics.forecast.page import forecast_table
+from scalestudy.topics.paper.proposal import Proposal
 from scalestudy.topics.paper.provenance import Provenance
 from scalestudy.topics.scaling.page import points_table
 from scalestudy.topics.serving.page import serving_table
@@ -51,6 +52,25 @@ def _as_latex(table: TextTable, caption: str) -> str:
     )
 
 
+def _proposal(blocks: list[str | TextTable]) -> dict[str, str]:
+    as_markdown = (
+        markdown(block) if isinstance(block, str) else _as_markdown(block, "").strip()
+        for block in blocks
+    )
+    as_latex = (
+        latex(block) if isinstance(block, str) else _centred(_as_latex(block, ""))
+        for block in blocks
+    )
+    return {
+        "proposal.md": "\n\n".join(as_markdown) + "\n",
+        "proposal.tex": "\n\n".join(as_latex) + "\n",
+    }
+
+
+def _centred(tabular: str) -> str:
+    return f"\\begin{{center}}\\footnotesize\n{tabular}\\end{{center}}"
+
+
 def write(study: Outline) -> None:
     shown = {
         "scaling": (points_table(study), "In brackets: 95% intervals."),
@@ -68,9 +88,11 @@ def write(study: Outline) -> None:
                 f"{name}.md": _as_markdown(table, caption),
                 f"{name}.tex": _as_latex(table, caption),
             }
+    if study.kind.laws:
+        texts |= _proposal(Proposal(study).blocks())
     folder = study.file("paper")
     folder.mkdir(exist_ok=True)
-    for name in shown:
+    for name in (*shown, "proposal"):
         for kind in ("md", "tex"):
             (folder / f"{name}.{kind}").unlink(missing_ok=True)
     for name, text in texts.items():

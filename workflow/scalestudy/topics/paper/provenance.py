@@ -34,12 +34,14 @@ class Provenance:
         self._points = SCALING.read(study)
         self._counted = [run for run in self._runs if run.status == "ok"]
         self._records: list[Record] = []
-        self._spec: Spec | None = None
+        specs: list[Spec] = []
         for run in self._counted if study.is_run_here else []:
             folder = store.RunFolder(run.run_id)
             with contextlib.suppress(FileNotFoundError):  # set aside since the tables were made
                 self._records.append(store.read(folder.record, Record))
-                self._spec = self._spec or store.read(folder.spec, Spec)
+                specs.append(store.read(folder.spec, Spec))
+        self._spec = next(iter(specs), None)  # for what all runs of a study share
+        self._exclusive = {spec.request.exclusive for spec in specs}
 
     def facts(self) -> dict[str, str]:
         study, records, spec = self._study, self._records, self._spec
@@ -47,7 +49,7 @@ class Provenance:
         days = sorted({record.started_at[:10] for record in records if record.started_at})
         variants = _count_variants(records)
         facts = {
-            "Source": study.table or study.profiles or (spec and (spec.workload or spec.command)),
+            "Source": study.table or study.profiles or study.program,
             "Credit": study.credit,
             "System": spec and (f"Slurm cluster {spec.cluster}" if spec.cluster else "one machine"),
             "Nodes": _distinct(rank.node for rank in ranks),
@@ -79,8 +81,9 @@ class Provenance:
         parts = [self._setting(), self._metric(), self._statistics(), self._omissions()]
         if self._study.predict:
             parts.append(
-                "Forecasts are a weighted geometric mean of fitted scaling laws, with 90% "
-                "intervals for noise, disagreement between the laws and distance from the data."
+                "Forecasts follow the law that the curve's shape settles on, or else a weighted "
+                "geometric mean of fitted scaling laws. Their 90% intervals allow for "
+                "noise, disagreement between the laws and distance from the data."
             )
         return " ".join(filter(None, parts))
 
@@ -99,11 +102,8 @@ class Provenance:
         if hardware:
             text += f", with {hardware}"
         if spec.cluster:
-            text += (
-                ", on nodes of their own"
-                if spec.request.exclusive
-                else ", on nodes that other jobs could share"
-            )
+            nodes = {True: "nodes of their own", False: "nodes that other jobs could share"}
+            text += ", on " + " or ".join(nodes[own] for own in sorted(self._exclusive))
         text += f" ({facts['Software']})." if "Software" in facts else "."
         return text + (f" Note that {facts['Variants']}." if "Variants" in facts else "")
 
@@ -149,7 +149,7 @@ class Provenance:
         study = self._study
         reasons = "; ".join(
             ", ".join(
-                f"{study.shown(n)} = {study.shown_value(n, as_text(v))}"
+                f"{study.shown_name(n)} = {study.shown_value(n, as_text(v))}"
                 for n, v in entry.items()
                 if n != "reason"
             )

@@ -45,6 +45,7 @@ def _of_table(study: Outline) -> Iterator[RunRow]:
             unit=study.metric.unit,
             cause=cause,
             notes=("is a hidden row of the sheet",) if is_hidden else (),
+            reported=measurement.counts,
         )
 
 

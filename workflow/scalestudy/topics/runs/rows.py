@@ -31,7 +31,8 @@ class RunRow(Row):
     slurm_job_id: str | None = None
     git_commit: str | None = None
     software_digest: str | None = None
-    reported: Mapping[str, str] = field(default_factory=dict)  # by the program, under its own names
+    # By the program, under its own names; or by a table's columns that count resources.
+    reported: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_oversubscribed(self) -> bool:

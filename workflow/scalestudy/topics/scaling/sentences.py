@@ -16,7 +16,8 @@ def speedup(study: Outline, row: ScalingRow) -> str:
 
 
 def summary(study: Outline) -> Iterator[str]:
-    rows = SCALING.read(study)
+    """For an invocation that made too few tables for the answer, which says more."""
+    rows = [] if study.has("findings.csv") else SCALING.read(study)
     if study.kind.is_numeric:  # the end of each series
         rows = list({row.point.series: row for row in rows}.values())
     for row in rows:

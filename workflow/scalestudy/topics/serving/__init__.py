@@ -20,5 +20,4 @@ TOPIC = Topic(
         ),
     ],
     section="page:section",
-    summary="sentences:best_settings",
 )

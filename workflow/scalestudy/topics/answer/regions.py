@@ -1,0 +1,109 @@
+"""The regions that take the most time now and at the target, and the one that loses most."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from scalestudy.model import paths
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import show_seconds
+from scalestudy.model.rows import Series
+from scalestudy.readers.profiles.by_rank import is_communication
+from scalestudy.render import labels
+from scalestudy.render.labels import percent
+from scalestudy.topics.answer.statements import MOST_SERIES, about
+from scalestudy.topics.regions.rows import MODELS, REGIONS, ModelRow, RegionRow
+
+_DOUBTS = {
+    "poor_fit": "its model fits poorly",
+    "uncertain": "other models fit it as well",
+    "noise": "it shows no trend beyond noise, so it is taken to stay as it is",
+    "absent": "some sizes lack it",
+}
+
+
+class Regions:
+    def __init__(self, study: Outline) -> None:
+        self._study = study
+        self._rows: dict[Series, dict[str, list[RegionRow]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for row in REGIONS.read(study):
+            self._rows[row.point.series][row.point.scaled].append(row)
+
+    def _points(self, key: Series) -> list[list[RegionRow]]:
+        points = list(self._rows[key].values())
+        if self._study.kind.is_numeric:
+            points.sort(key=lambda rows: rows[0].point.size)
+        return points
+
+    def largest(self, keys: Sequence[Series]) -> Iterator[str]:
+        study = self._study
+        for key in keys:
+            points = self._points(key)
+            for rows in (
+                points[-1:] if study.kind.is_numeric else points[: MOST_SERIES // len(keys)]
+            ):
+                yield about(study, key, self._now(rows))
+        tops = [model for model in MODELS.read(study) if model.rank == 1 and model.is_exclusive]
+        for model in tops:
+            if any(_covers(model.point.series, key) for key in keys):
+                yield about(study, model.point.series, self._then(model))
+
+    def _now(self, rows: list[RegionRow]) -> str:
+        top, kept = max(rows, key=lambda row: row.time_s), sum(row.mean_time_s for row in rows)
+        # As in models.csv, what was pruned is taken to keep its share.
+        total = sum(row.time_s for row in rows) * (top.point_total_s / kept if kept else 1)
+        at, share = labels.scaled(self._study, top.point), percent(top.time_s / (total or 1))
+        return (
+            f"the largest region at {at} is {_name(top.path)}: "
+            f"{show_seconds(top.time_s)}, or {share} of all regions' time"
+        )
+
+    def _then(self, model: ModelRow) -> str:
+        study = self._study
+        at = labels.sizes(study, model.target)
+        if model.status == "too_few_points":
+            return f"it takes profiles at five sizes to say which region will be largest at {at}"
+        if others := [study.shown_name(name) for name in study.modelled[1:]]:
+            at += f", with the largest {labels.listed(others)},"
+        if model.predicted_s is None or model.predicted_share is None:
+            return f"the largest region, {_name(model.path)}, has no model to forecast from"
+        text = (
+            f"the largest region at {at} is expected to be {_name(model.path)}: "
+            f"{show_seconds(model.predicted_s)}, or {percent(model.predicted_share)}"
+        )
+        return f"{text}; {_DOUBTS[model.status]}" if model.status in _DOUBTS else text
+
+    def where_time_is_lost(self, key: Series, *, in_computing: bool) -> Iterator[str]:
+        """Against ideal scaling from the smallest profiled size.
+
+        Where it is the computing that slowed, time may only have moved between MPI's calls.
+        """
+        if len(points := self._points(key)) < 2:
+            return
+        first, last = points[0], points[-1]
+        small, large = first[0].point.size, last[0].point.size
+        ideal = small / large if self._study.kind.divides_work else 1
+        before = {row.path: row.mean_time_s * ideal for row in first}
+        losses = {row.path: row.mean_time_s - before.get(row.path, 0) for row in last}
+        if in_computing:
+            losses = {p: s for p, s in losses.items() if not is_communication(paths.split(p))}
+        lost = last[0].point_total_s - first[0].point_total_s * ideal
+        path = max(losses, key=losses.__getitem__, default=None)
+        if path and lost > 0.05 * last[0].point_total_s and losses[path] > 0.2 * lost:
+            share = "all" if losses[path] >= lost else percent(losses[path] / lost)
+            yield (
+                f"the profiles put {share} of the time that is lost between "
+                f"{labels.sizes(self._study, small, large)} in {_name(path)}: "
+                f"{show_seconds(losses[path])} more than ideal scaling would take"
+            )
+
+
+def _covers(modelled: Series, key: Series) -> bool:
+    return all(text in ("", wanted) for text, wanted in zip(modelled, key, strict=True))
+
+
+def _name(path: str) -> str:
+    """With its parent, since one name is often called from several places."""
+    *above, name = (part if len(part) <= 80 else f"{part[:79]}…" for part in paths.split(path))
+    return f"{name} (in {above[-1]})" if above else name

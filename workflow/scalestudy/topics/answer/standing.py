@@ -1,0 +1,103 @@
+"""How a study's runs stand: what failed, what is missing, and what that leaves to do."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import counted
+from scalestudy.model.rows import Point
+from scalestudy.model.status import FAILURES, INTERRUPTIONS
+from scalestudy.render import labels
+from scalestudy.store.states import read_run
+from scalestudy.topics.regions.rows import PROFILES
+from scalestudy.topics.runs.rows import RunRow
+
+_MOST_POINTS = 3
+_ENDINGS = {"failed": "failed", "timeout": "ran out of time", "out_of_memory": "ran out of memory"}
+
+
+class Standing:
+    def __init__(self, study: Outline, timed: Sequence[RunRow]) -> None:
+        self._study, self._runs = study, [*timed, *_profiled(study)]
+        self._planned = [run for run in self._runs if run.status != "skipped"]
+        self._counted = [run for run in self._planned if run.status == "ok"]
+        self.failed = [run for run in self._runs if run.status in FAILURES and study.is_run_here]
+        self.open = [r for r in self._runs if r.status in ("pending", "running", *INTERRUPTIONS)]
+        failed_runs = {run.run_id for run in self.failed}
+        self.unread = [
+            profile
+            for profile in PROFILES.read(study)
+            if profile.status == "failed" and profile.source not in failed_runs
+        ]
+
+    def summary(self) -> str:
+        """It follows the status."""
+        total = len(self._planned)
+        if self.failed:
+            return f"{len(self.failed)} of {counted(total, 'run')} failed"
+        if self.open:
+            has = "has" if len(self.open) == 1 else "have"
+            return f"{len(self.open)} of {counted(total, 'run')} {has} not been measured"
+        if not self._counted:
+            return "no point has been measured"
+        if not self._study.is_run_here:
+            return f"this rests on {counted(len(self._counted), 'imported measurement')}"
+        return "the one run ended well" if total == 1 else f"all {total} runs ended well"
+
+    def details(self) -> Iterator[str]:
+        yield from self._failures()
+        if self.open:
+            counts = Counter(
+                run.status.replace("node_failed", "lost with a node") for run in self.open
+            )
+            listed = labels.listed(
+                [f"{count} {status}" for status, count in sorted(counts.items())]
+            )
+            yield f"Some runs have not ended well yet ({listed}); this is what the others show."
+        if self.unread:
+            count, cause = counted(len(self.unread), "profile"), self.unread[0].cause or ""
+            yield f"{count} could not be read; the first: {cause.rstrip('.')}."
+        skipped = [run for run in self._runs if run.status == "skipped"]
+        if points := _by_point([r for r in skipped if not self._study.exclusion(r.point)]):
+            (first, (run, *_)), *others = points.items()
+            more = f" (and {counted(len(others), 'more point')})" if others else ""
+            where = labels.place(self._study, first)
+            yield f"Not run: {where}{more}; {(run.cause or '').rstrip('.')}."
+
+    def _failures(self) -> Iterator[str]:
+        failed, planned = _by_point(self.failed), _by_point(self._planned)
+        for point, runs in list(failed.items())[:_MOST_POINTS]:
+            total = len(planned[point])
+            which = f"{len(runs)} of {total} runs" if len(runs) < total else "every run"
+            endings = " or ".join(dict.fromkeys(_ENDINGS[run.status] for run in runs))
+            cause = f": {runs[0].cause.rstrip('.')}" if runs[0].cause else ""
+            yield f"At {labels.place(self._study, point)}, {which} {endings}{cause}."
+        if len(failed) > _MOST_POINTS:
+            yield f"Runs failed at {counted(len(failed) - _MOST_POINTS, 'more point')} too."
+
+    def next_step(self) -> str | None:
+        if self.failed:
+            run = self.failed[0]
+            remedy = {
+                "timeout": "Raise resources.time",
+                "out_of_memory": "Raise resources.mem",
+            }.get(run.status, f"Mend what failed (its logs are in results/runs/{run.run_id})")
+            return f"{remedy}, then run `scalestudy retry` and snakemake again."
+        if any(run.status == "running" for run in self.open):
+            return "Ask again when the runs have ended."
+        return "Run snakemake to measure the runs that are left." if self.open else None
+
+
+def _by_point(runs: Sequence[RunRow]) -> dict[Point, list[RunRow]]:
+    points = defaultdict(list)
+    for run in runs:
+        points[run.point].append(run)
+    return points
+
+
+def _profiled(study: Outline) -> Iterator[RunRow]:
+    for run in (run for run in study.runs if run.is_profiled):
+        state, point = read_run(run, study.metric), study.point(run.parameters)
+        yield RunRow(
+            point=point, run_id=run.run_id, status=state.status, cause=state.cause, unit=""
+        )

@@ -1,0 +1,85 @@
+"""The other topics' rows, as the answer needs them: by series, and in no order of the input's."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from scalestudy.model.outline import Outline
+from scalestudy.model.rows import Row, Series
+from scalestudy.model.values import is_a_number
+from scalestudy.topics.answer.statements import MOST_SERIES
+from scalestudy.topics.findings.rows import FINDINGS, FindingRow
+from scalestudy.topics.forecast.options import choices
+from scalestudy.topics.forecast.rows import CURVES, FORECAST, OPTIONS, PROPOSAL
+from scalestudy.topics.runs.rows import RUNS
+from scalestudy.topics.scaling.rows import SCALING, ScalingRow
+
+R = TypeVar("R", bound=Row)
+
+
+def by_series(rows: Iterable[R]) -> dict[Series, list[R]]:
+    series = defaultdict(list)
+    for row in rows:
+        series[row.point.series].append(row)
+    return series
+
+
+def _natural(key: Series) -> list[tuple[float, str]]:
+    return [(float(text) if is_a_number(text) else 0, text) for text in key]
+
+
+class Tables:
+    def __init__(self, study: Outline) -> None:
+        self.study = study
+        self.runs = RUNS.read(study)
+        self.points = dict(by_series(SCALING.read(study)))
+        self.curves = {row.point.series: row for row in CURVES.read(study)}
+        self.forecasts = by_series(FORECAST.read(study))
+        self.options = by_series(OPTIONS.read(study))
+        self.recommended = {
+            row.point.series: row for row in PROPOSAL.read(study) if row.recommended
+        }
+        self.findings: list[FindingRow] = FINDINGS.read(study)
+
+    def speed(self, row: ScalingRow) -> float:
+        """Rounded, so that a tie is one in any unit."""
+        kind = self.study.kind
+        speed = kind.speed(
+            row.point.size if kind.is_numeric else 1, row.value.value, self.study.metric
+        )
+        return float(f"{speed:.12g}")
+
+    def fastest(self, keys: Iterable[Series]) -> ScalingRow:
+        """Problems of different sizes cannot be compared, so there the largest counts first."""
+        kind = self.study.kind
+
+        def rank(row: ScalingRow) -> tuple[Any, ...]:
+            size = row.point.size if kind.is_numeric else 0
+            order = (size, row.point.scaled, _natural(row.point.series))
+            return 0 if kind.has_speedup else -size, -self.speed(row), *order
+
+        return min((row for key in keys for row in self.points[key]), key=rank)
+
+    @cached_property
+    def groups(self) -> dict[Series, list[Series]]:
+        """The series that one may choose between, the recommended or else the fastest first."""
+        groups = choices(self.study, sorted(self.points, key=_natural))
+        for keys in groups.values():
+            keys.sort(
+                key=lambda key: (key not in self.recommended, -self.speed(self.fastest([key])))
+            )
+        return groups
+
+    @cached_property
+    def shown(self) -> list[Series]:
+        """Those that get sentences of their own: each group's first, before any group's second."""
+        places = {key: at for keys in self.groups.values() for at, key in enumerate(keys)}
+        kept = set(sorted(places, key=places.__getitem__)[:MOST_SERIES])
+        return [key for key in places if key in kept]
+
+    def is_unreadable(self, key: Series) -> bool:
+        return key in self.curves and self.curves[key].is_unreadable
+
+    def baseline(self, key: Series) -> float:
+        return self.points[key][0].point.size if key in self.points else 1

@@ -1,0 +1,124 @@
+"""The sizes to choose from, and the one to recommend."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from scalestudy.model.candidates import REACH, candidate_sizes, steps_for
+from scalestudy.model.outline import Outline
+from scalestudy.model.rows import Series
+from scalestudy.model.values import is_a_number
+from scalestudy.topics.forecast.rows import OptionRow
+from scalestudy.topics.forecast.series import Measurements
+
+_STEPS_IN_ALL = 12_800
+_SLACK = 1e-9  # rounding must neither miss a bound nor break a tie
+
+
+def candidates(series: Measurements, placed: Iterable[float], all_series: int) -> list[float]:
+    """`placed` has the sizes that the plan allows, for a study that is run here."""
+    study, measured = series.study, series.sizes.tolist()
+    if not (measured and study.kind.scales_resources):
+        return []
+    if study.forecast.sizes:
+        return study.forecast.sizes
+    sizes = sorted(placed)
+    if not study.is_run_here:
+        steps = steps_for(all_series, _STEPS_IN_ALL)
+        sizes = candidate_sizes(measured, study.predict, series.allocation.node_size, steps)
+    reach = max(REACH * measured[-1], *study.predict, 0)
+    return [
+        size
+        for size in sizes
+        if size in series.row_at
+        or not (
+            size > reach
+            or series.obstacle(size)
+            or has_failed(series, size)
+            or (study.exclude and study.exclusion(series.point_at(size)))
+        )
+    ]
+
+
+def has_failed(series: Measurements, size: float) -> bool:
+    """No run of it ended well; or it lies past the measurements, and past such a size."""
+    return size not in series.row_at and any(
+        size == failed or series.sizes[-1] < failed < size for failed in series.failures
+    )
+
+
+def chosen_parameters(study: Outline, keys: Sequence[Series]) -> list[str]:
+    """Those of the series that the user is free to choose."""
+    if study.forecast.choose is not None:
+        return [name for name in study.series if name in study.forecast.choose]
+    return [
+        name
+        for place, name in enumerate(study.series)
+        if not all(is_a_number(key[place]) for key in keys)
+    ]
+
+
+def choices(study: Outline, keys: Sequence[Series]) -> dict[Series, list[Series]]:
+    """The series that one may choose between, by what they share. The rest of that is empty."""
+    free, groups = chosen_parameters(study, keys), defaultdict(list)
+    for key in keys:
+        pairs = zip(study.series, key, strict=True)
+        groups[tuple("" if name in free else text for name, text in pairs)].append(key)
+    return groups
+
+
+def speed(study: Outline, row: OptionRow) -> float:
+    assert row.value
+    return study.kind.speed(row.point.size, row.value.value, study.metric)
+
+
+def expense(study: Outline, rows: Sequence[OptionRow]) -> tuple[str, Callable[[OptionRow], float]]:
+    """What the rows are cheap or expensive in: the first measure that all of them have."""
+    measures: dict[str, Callable[[OptionRow], float]] = {
+        "price": lambda row: row.price or 0,
+        "GPU-hours": lambda row: row.gpu_hours or 0,
+        "core-hours": lambda row: row.core_hours or 0,
+        "node-hours": lambda row: row.node_hours or 0,
+    }
+    for name, measure in measures.items():
+        if all(map(measure, rows)):
+            return name, measure
+    if all(row.time_s for row in rows):
+        return f"{study.x_label} × hours", lambda row: row.point.size * seconds(row) / 3600
+    return "", lambda row: row.point.size / speed(study, row)
+
+
+def seconds(row: OptionRow) -> float:
+    assert row.time_s
+    return row.time_s.value
+
+
+def efficiency(row: OptionRow) -> float:
+    assert row.efficiency
+    return row.efficiency.value
+
+
+def recommend(study: Outline, rows: Sequence[OptionRow]) -> OptionRow | None:
+    """The cheapest that meets the deadline; with none set, the fastest that is efficient."""
+    known = [row for row in rows if row.value]
+    cost = expense(study, known)[1]
+
+    def slowness(row: OptionRow) -> float:
+        return 1 / speed(study, row)
+
+    if deadline := study.forecast.deadline_s:
+        in_time = [row for row in known if seconds(row) <= deadline * (1 + _SLACK)]
+        return least(in_time, cost, seconds)
+    wanted = study.forecast.efficiency * (1 - _SLACK)
+    return least([row for row in known if efficiency(row) >= wanted], slowness, cost)
+
+
+def least(rows: Sequence[OptionRow], *measures: Callable[[OptionRow], float]) -> OptionRow | None:
+    """By the first measure; a tie goes to the next, and at last to a measurement."""
+    for measure in measures if rows else ():
+        lowest = min(map(measure, rows))
+        rows = [row for row in rows if measure(row) <= lowest * (1 + _SLACK)]
+    return min(
+        rows,
+        key=lambda row: (row.basis != "measured", row.point.size, row.point.series),
+        default=None,
+    )
