@@ -88,6 +88,13 @@ def test_a_plateau(folder, case):
     assert max(map(float, speedups)) == pytest.approx(8)
 
 
+def test_one_level_point_may_be_a_cliff(folder):
+    tabled(folder, [(1, 1), (2, 2), (4, 4), (8, 8), (16, 8)], scaling="strong", predict=32)
+    assert "to tell whether it stays level or rises again" in folder.answer()[1]
+    (row,) = folder.table("s", "forecast.csv")
+    assert float(row["value"]) == pytest.approx(8) and float(row["value_high"]) >= 15.9
+
+
 def test_the_fastest_point_need_not_be_the_last(folder, case):
     text = case("peaks")
     assert 'The fastest measured is 16 cores with "A": 5 s.' in text

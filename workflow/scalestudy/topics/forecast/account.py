@@ -86,14 +86,15 @@ class Account:
         reading, costs = self.reading, self.costs.copy()
         as_measured = Blend(self.kind, self.sizes, self.costs, self.last_noise, self._settled())
         kept = np.delete(np.arange(len(costs)), reading.dips)
-        if reading.shape not in ("cliff", "dip") or len(kept) < MIN_POINTS:
+        if not {"cliff", "dip"} & {reading.shape, *reading.rivals} or len(kept) < MIN_POINTS:
             return [as_measured]
         is_over = True
         if cliff := reading.cliff:
             costs[: cliff.at] *= cliff.step
             before, after = self.sizes[cliff.at - 1 : cliff.at + 1]
             is_over = cliff.at < len(costs) - 1 or before <= (self.node_size or 0) < after
-        trend = Blend(self.kind, self.sizes[kept], costs[kept], self.last_noise, self._settled())
+        settled = None if self.knee else self._settled()
+        trend = Blend(self.kind, self.sizes[kept], costs[kept], self.last_noise, settled)
         return [trend, as_measured] if is_over else [as_measured, trend]
 
     def _settled(self) -> Settled | None:

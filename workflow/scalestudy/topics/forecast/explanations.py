@@ -155,14 +155,12 @@ class Explainer:
         slopes = rises / np.diff(np.log(sizes))
         for at in np.argsort(-rises, kind="stable")[:_MOST_BREAKS] + 1:
             beside = np.concatenate([slopes[max(at - 2, 0) : at - 1], slopes[at : at + 1]])
-            if rises[at - 1] < LEAST_CLIFF or slopes[at - 1] < beside.max():
+            if rises[at - 1] < LEAST_CLIFF or slopes[at - 1] < 2 * beside.max():
                 continue
             # At either end, a smooth curve has its steepest step too.
             prior = (0.3 if at in (1, len(rises)) else 1) / len(rises)
             if node_size and sizes[at - 1] <= node_size < sizes[at]:
                 prior = 3
-            if slopes[at - 1] < 2 * beside.max():  # only a close fit should make that a cliff
-                prior /= 10
             steps = [self._scaled_step(int(at), prior), *self._steps(int(at), prior)]
             yield from (step for step in steps if step.step >= math.exp(LEAST_CLIFF))
 

@@ -159,7 +159,7 @@ class _Words:
             self._fall(before)
             for before in reading.gaps
             if self._efficiencies[before] > max(self._efficiencies[before + 1], _WORTH_TELLING)
-            and not (reading.shape == "cliff" and before == reading.at)
+            and not (reading.shape in ("cliff", "plateau") and before == reading.at)
             and before + 1 not in reading.dips
         ]
         if falls:
@@ -183,6 +183,9 @@ class _Words:
                 return f"compare {self._at(at, last)} with {look}, to see which cost grows"
             case "cliff":
                 return f"compare {self._at(at, at + 1)} with {look}, to see what changes there"
+            case "plateau" if "cliff" in self._reading.rivals:
+                size = labels.sizes(self._study, 2 * float(self._series.sizes[-1]))
+                return f"measure {size} too, to tell whether it stays level or rises again"
             case "plateau":
                 return (
                     f"look with {look} for what runs out past {self._at(at)}, such as memory "

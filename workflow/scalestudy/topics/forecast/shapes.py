@@ -139,8 +139,12 @@ def _by_evidence(
         by_shape[shape].append(explanation)
         odds[shape] += math.exp(explanation.log_evidence - explanations[0].log_evidence)
     shape, *others = sorted(odds, key=lambda name: -odds[name])
+    # With one point past it, a cliff looks like the start of a plateau.
+    last_step = next((own for own in by_shape["cliff"] if own.at == len(sizes) - 1), None)
     if odds[shape] < _SURE * sum(odds.values()):
-        return Reading("cannot_tell", doubt="rivals", rivals=(shape, others[0]))
+        rivals = (shape, others[0])
+        cliff = last_step if "cliff" in rivals else None
+        return Reading("cannot_tell", cliff=cliff, doubt="rivals", rivals=rivals)
     best = by_shape[shape][0]
     allowed = math.hypot(_FOLLOWS, float(np.sqrt(np.mean(noise.errors**2))))
     law = best if best.misfit <= allowed else None
@@ -148,6 +152,8 @@ def _by_evidence(
         return Reading("growing_cost", cliff=best)
     if shape == "cliff":
         return Reading(shape, best.at - 1, law, cliff=best)
+    if shape == "plateau" and best.at == len(sizes) - 2 and last_step:
+        return Reading(shape, best.at, law, cliff=last_step, rivals=(shape, "cliff"))
     if shape == "near_ideal":
         return Reading(shape)
     if shape != "serial_part":
