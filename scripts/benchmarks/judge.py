@@ -32,6 +32,7 @@ _SECONDS = {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86400}
 _WITHOUT_A_CLAIM = re.compile(
     r"the status is (ok|attention): this rests on|each point was measured once|measure [\d,]+ "
     r"|compare [\d,]+ and|find the serial|look with a profiler|check that|if not every size"
+    r"|if you are not free|allow more time, or|add larger sizes|lower forecast.efficiency"
     r"|the problem grows with the size|findings.csv has|at .*(suggest|than the point before it"
     r"|far above linear scaling|better than linear over it)\. "
 )
@@ -317,9 +318,10 @@ def _cannot_tell(judge: Judge) -> bool:
 
 
 @reads(
-    r"ask for <place>: (?:it is the cheapest choice that meets the deadline of <t>|it is the "
-    r"fastest choice that keeps 70% efficiency|no other choice that keeps 70% efficiency does more "
-    r"work in a given time)(; no larger size was considered)?"
+    r"ask for <place>: (?:it is the cheapest choice that meets the deadline of <t>(?:, which "
+    r"counts for more than efficiency)?|it is the fastest choice that keeps 70% efficiency|no "
+    r"other choice that keeps 70% efficiency does more work in a given time)"
+    r"(; no larger size was considered)?"
 )
 def _ask(judge: Judge, size: str, name: str | None, deadline: str | None, last: str | None) -> bool:
     study, row = judge.study, judge.row("options.csv", number(size), name or "")
@@ -396,3 +398,26 @@ def _nearest(judge: Judge, _: str, size: str, name: str | None, time: str) -> bo
     row = judge.row("options.csv", number(size), name or "")
     is_least = is_about(time, min(times)) and judge.is_forecast(row, name or "", time_s=time)
     return is_least and not judge.best_of(judge.options)
+
+
+@reads(r"the deadline is also met at <sizes>, for at most <%> more")
+def _as_cheap(judge: Judge, sizes: str, share: str) -> bool:
+    (chosen,) = (row for row in judge.options if row["recommended"] == "true")
+    most = (1 + number(share)) * float(chosen["core_hours"]) * 3600
+    listed = map(number, re.findall(r"\d+(?:,\d{3})*", sizes))
+    times = {size: judge.study.seconds(judge.name, size) for size in listed}
+    return all(s <= (judge.study.deadline_s or 0) and p * s <= most for p, s in times.items())
+
+
+@reads(
+    r"allow more time or ask for less work: by its serial part, (?:it|<s>) takes at least <t> at "
+    r"any size"
+)
+def _floor(judge: Judge, name: str | None, time: str) -> bool:
+    least = judge.study.seconds(name or "", 1e15)
+    return is_about(time, least) and least > (judge.study.deadline_s or math.inf)
+
+
+@reads(r"nothing past <p> was considered; add a larger size to predict, or allow more time")
+def _considered(judge: Judge, size: str) -> bool:
+    return number(size) == max(float(row["cores"]) for row in judge.options)

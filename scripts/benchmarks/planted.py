@@ -103,7 +103,7 @@ class Study:
         if self.deadline_s:
             in_time = [own for own in every if self.seconds(*own) <= self.deadline_s]
             return min(
-                in_time, key=lambda o: (round(o[1] * self.seconds(*o), 6), -o[1]), default=None
+                in_time, key=lambda o: (round(o[1] * self.seconds(*o), 6), o[1]), default=None
             )
         efficient = [own for own in every if self.efficiency(*own) >= LEAST_EFFICIENCY]
         return min(efficient, key=lambda own: (-round(self.speed(*own), 9), own[1]))

@@ -130,7 +130,7 @@ def test_stale_runs_show_in_the_tables_the_report_and_the_pack(folder):
 
     folder.snakemake("results/pack.tar.gz")
     page = Path("results/report.html").read_text()
-    assert "3 of the runs are stale: b.awk changed" in page
+    assert "some runs are stale" in page and "b.awk changed after 3 of the series" in page
     assert "After 3 of 4 runs, b.awk changed." in page
     shutil.unpack_archive("results/pack.tar.gz", "unpacked")
     folder.path /= "unpacked/study"

@@ -114,18 +114,19 @@ def test_users_names_stay_text(folder, page):
     folder.scalestudy("report")
     browser = page()
     text = browser.execute_script("return document.querySelector('main').textContent")
-    assert all(f"mode={name} p=" in text for name in NAMES) and f"excluded: {NAMES[4]}" in text
+    assert all(f'For "{name}", ' in text for name in NAMES) and f"excluded: {NAMES[4]}" in text
     assert browser.execute_script("return document.scripts.length") == 0  # it has no call tree
     assert (
         browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0)")
-        == [True] * 3
+        == [True] * 4
     )
     assert folder.column("s", "mode", "findings.csv").count("'=1+1") == 1
 
     require(shutil.which("pdflatex") and shutil.which("pdftotext"), "needs LaTeX and Poppler")
     results = Path("results/studies/s")
     parts = r"\par".join(
-        rf"\input{{{results}/paper/{name}}}" for name in ("scaling", "forecast", "methods")
+        rf"\input{{{results}/paper/{name}}}"
+        for name in ("scaling", "forecast", "methods", "proposal")
     )
     Path("p.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{parts}\end{{document}}"

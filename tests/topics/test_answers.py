@@ -95,6 +95,34 @@ def test_one_level_point_may_be_a_cliff(folder):
     assert float(row["value"]) == pytest.approx(8) and float(row["value_high"]) >= 15.9
 
 
+@pytest.mark.parametrize(
+    ("kind", "unit", "advice"),
+    [
+        ("throughput", "steps/s", "Give the time of a step"),
+        ("throughput", "tokens/s/GPU", "Give the throughput of the whole job"),
+        ("throughput", "s/it", "Set metric.kind to time"),
+        ("time", "img/s", "Set metric.kind to throughput"),
+    ],
+)
+def test_a_unit_that_belies_the_speedup(folder, kind, unit, advice):
+    tabled(folder, [(1, 2), (2, 1.9), (4, 1.8), (8, 1.7)], metric={"kind": kind, "unit": unit})
+    status, text = folder.answer()
+    assert status == "attention" and advice in text
+    assert "Ask for" not in text and "efficiency" not in text
+
+
+def test_steps_that_are_summed_over_the_replicas(folder):
+    tabled(folder, [(p, 2 * p) for p in (1, 2, 4, 8)], metric={"unit": "steps/s"})
+    assert folder.answer()[0] == "ok"
+
+
+def test_one_disturbed_run_is_named(folder):
+    rows = [(p, 1000 / p * k) for p in (1, 2, 4, 8, 16) for k in (0.99, 1, 1.01, 1.005)]
+    rows += [(32, y) for y in (124, 41.2, 41, 40.5)]
+    tabled(folder, rows, scaling="strong", metric=TIME)
+    assert "a disturbed run at p = 32" in folder.answer()[1]
+
+
 def test_the_fastest_point_need_not_be_the_last(folder, case):
     text = case("peaks")
     assert 'The fastest measured is 16 cores with "A": 5 s.' in text
@@ -183,7 +211,9 @@ def test_nothing_is_concluded_from_noise(folder):
     assert status == "attention" and "vary too much to tell" in text
     assert "too early to choose" in text and "Measure every size" in text
     assert not re.search(r"\bgain|Ask for|serial", text)
-    assert "too noisy" in Path("results/studies/s/paper/proposal.md").read_text()
+    assert "there is no total" in Path("results/studies/s/paper/proposal.md").read_text()
+    assert "true" not in folder.column("s", "recommended", "options.csv")
+    assert ", expect " not in folder.answer()[1]
 
 
 def test_two_points_name_no_cause(folder):

@@ -72,6 +72,82 @@ def test_nothing_meets_what_was_asked(folder, keys, sentence):
     assert status == "attention" and re.search(sentence, text) and chosen(folder, "gpus") == []
 
 
+@pytest.mark.parametrize(
+    ("keys", "sentence"),
+    [
+        ({"deadline": "20m"}, "it takes at least 30.0 min at any size"),
+        ({"deadline": "35m"}, "Nothing past 64 GPUs was considered; add a larger size to predict"),
+        ({"deadline": "35m", "sizes": [4]}, "Add larger sizes to forecast.sizes"),
+        ({"sizes": [64]}, "Lower forecast.efficiency"),
+        ({"per_node": 6, "deadline": "35m"}, "whole nodes are offered, which leaves out 8 and 16"),
+    ],
+)
+def test_the_way_on_where_nothing_will_do(folder, keys, sentence):
+    amdahl(folder, **keys)
+    assert sentence in folder.answer()[1]
+
+
+def test_a_missed_deadline_with_few_points(folder):
+    from_table(folder, "cores", [(4, 100)], forecast={"deadline": "1m"})
+    assert "No choice meets the deadline" in folder.answer()[1]
+    from_table(folder, "cores", [(4, 100), (8, 52)], forecast={"deadline": "1m", "sizes": [4, 64]})
+    text = folder.answer()[1]
+    assert "No choice that can be judged" in text and "At 64 cores there is no forecast" in text
+
+
+def test_a_tie_in_cost_goes_to_a_small_measured_size(folder):
+    from_table(folder, "nodes", [(p, 960 / p) for p in (1, 2, 8, 16)], forecast={"deadline": "5m"})
+    assert chosen(folder, "nodes", "basis") == ["8", "measured"]
+    assert "The deadline is also met at 16 nodes, for at most 3% more" in folder.answer()[1]
+
+
+def test_an_excluded_size_is_no_option_even_if_listed(folder):
+    rows = [(p, 1000 / p) for p in (1, 2, 4, 8, 16)]
+    exclude = [{"cores": 16, "reason": "wrong results"}]
+    from_table(folder, "cores", rows, exclude=exclude, forecast={"sizes": [8, 16]})
+    assert chosen(folder, "cores") == ["8"] and "it is excluded" in folder.answer()[1]
+
+
+def test_cubes_come_before_whole_nodes(folder):
+    rows = [(n**3, 1000 / n**3) for n in range(2, 7)]
+    from_table(folder, "ranks", rows, forecast={"per_node": 128})
+    assert folder.column("s", "ranks", "options.csv") == [str(n**3) for n in range(2, 11)][:8]
+    assert chosen(folder, "ranks", "nodes") == ["729", "6"]
+
+
+def test_series_to_choose_between_do_the_same_work(folder):
+    rows = [(p, "slow", 120) for p in (1, 2, 4, 8, 16)] + [(p, "fast", 100) for p in (8, 16, 32)]
+    asked = {"work": 3600, "deadline": "8h"}
+    from_table(folder, "ranks,code", rows, "weak", series="code", forecast=asked)
+    assert chosen(folder, "code", "ranks") == ["fast", "16"]
+    assert float(*chosen(folder, "core_hours")) == pytest.approx(100)
+    (row,) = json.loads(folder.scalestudy("predict", "s", "ranks=64", "code=fast", "--json"))
+    assert row["core_hours"] == pytest.approx(100)
+
+
+def test_no_total_leaves_a_problem_out(folder):
+    rows = [(p, n, n * 3600 * hours(p)) for n in (1, 100) for p in (1, 2, 4, 8)]
+    from_table(folder, "cores,n", rows, series="n", forecast={"deadline": "6h"})
+    text = Path("results/studies/s/paper/proposal.md").read_text()
+    assert "No size meets what was asked for n = 100, so there is no total" in text
+    assert "n = 100 is slower than n = 1 at every size" in folder.answer()[1]
+    assert "it takes 100 times as long" in folder.answer()[1]
+
+
+def test_series_on_unequal_hardware(folder):
+    rows = [(p, threads, 1000 / p / threads**0.5) for threads in (4, 16) for p in (1, 2, 4)]
+    from_table(folder, "ranks,threads", rows, series="threads")
+    assert "at 4 ranks, threads = 16 has 64 cores and threads = 4 has 16" in folder.answer()[1]
+
+
+def test_ways_to_share_out_the_same_cores_have_no_efficiency(folder):
+    rows = [(1, 64, 120), (2, 32, 105), (4, 16, 100), (8, 8, 110)]
+    from_table(folder, "threads,ranks", rows)
+    status, text = folder.answer()
+    assert status == "attention" and "best mean is at 4 threads" in text and "compare" in text
+    assert "%" not in text and chosen(folder, "threads") == []
+
+
 def test_hours_and_money(folder):
     amdahl(folder, runs=100, price={"gpu_hour": 2})
     found = chosen(folder, "time_s", "gpu_hours", "node_hours", "price")
@@ -98,7 +174,6 @@ def test_runs_under_weak_scaling_are_of_the_size_in_question(folder):
     [
         ("ranks,Threads", lambda p: [p, 16], [1024, None, None]),
         ("ranks,threads,nodes", lambda p: [p, 2, max(p // 4, 1)], [128, None, 16]),
-        ("ranks,threads", lambda p: [p, 16 // p], [16, None, None]),
         ("ranks,num_gpus", lambda p: [p, 2 * p], [64, 128, None]),
         ("threads,ranks", lambda p: [p, 3], [192, None, None]),
         ("threads,gpus", lambda p: [p, 1], [64, 1, None]),
@@ -106,7 +181,12 @@ def test_runs_under_weak_scaling_are_of_the_size_in_question(folder):
         ("nodes,gpus_per_node", lambda p: [p, 4], [None, 256, 64]),
         ("cores,threads", lambda p: [p, 1], [64, None, None]),
         ("ranks,nodes", lambda p: [p, 1], [64, None, None]),
+        ("ranks,gpus", lambda p: [p, p / 4], [64, 16, None]),
+        ("ranks,threads", lambda p: [p, 2.0], [128, None, None]),
         # What is in doubt stays unknown.
+        ("ranks,threads", lambda p: [p, 16 // p], [None, None, None]),
+        ("ranks,cores", lambda p: [p, 16], [None, None, None]),
+        ("workers,tasks", lambda p: [p, 1000], [None, None, None]),
         ("nodes,gpus", lambda p: [p, 16], [None, None, 64]),
         ("ranks,threads", lambda p: [p, "n/a"], [None, None, None]),
         ("ranks,threads", lambda p: [p, 4 if p < 8 else 3], [None, None, None]),

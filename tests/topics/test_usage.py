@@ -147,4 +147,4 @@ def test_nothing_is_recommended_from_a_point_that_ran_out(folder):
         ("4", False),
         ("8", False),
     ]
-    assert "a run at n=4 ended as timeout" in folder.column("s", "notes", "forecast.csv")[-1]
+    assert "n = 4, where a run ended as timeout" in folder.column("s", "notes", "forecast.csv")[-1]

@@ -74,16 +74,17 @@ def answer(study: Outline, asked: Question) -> Answer:
         known = {normal(run.point[name]) for run in runs}
         for text in sorted(texts - known):
             raise InputError(f"{study.name} has no series {name}={text}; {suggest(text, known)}")
-    runs = [r for r in runs if all(normal(r.point[n]) in own for n, own in asked.series.items())]
-    wanted = {run.point.series for run in runs}
-    measured = scaling_rows(study, runs)
-    forecasts = Forecasts(study, runs, measured)
+    points = (run.point for run in runs)
+    wanted = {
+        p.series for p in points if all(normal(p[n]) in own for n, own in asked.series.items())
+    }
+    forecasts = Forecasts(study, runs, scaling_rows(study, runs), wanted)
     return Answer(
-        _of(wanted, forecasts.points()),
-        _of(wanted, forecasts.laws()),
-        _of(wanted, forecasts.decisions()),
-        _of(wanted, forecasts.curves()),
-        {row.point.series: row.point.size for row in reversed(measured)},
+        list(forecasts.points()),
+        list(forecasts.laws()),
+        list(forecasts.decisions()),
+        list(forecasts.curves()),
+        forecasts.work_baselines,
     )
 
 

@@ -40,7 +40,7 @@ def capitalised(text: str) -> str:
 
 def scale_noun(study: Outline) -> str | None:
     """The scaled parameter as something to count, if it is one: GPUs, or MPI ranks."""
-    for name in (study.x_label, study.scale):
+    for name in (study.x_label, re.sub("^(n|num)_", "", study.scale)):
         if study.kind.is_numeric and _A_PLURAL.fullmatch(name):
             return re.sub(r"(?i)\b([cg]pu|mpi)(?=s?\b)", lambda m: m[1].upper(), name.lower())
     return None

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import counted
 from scalestudy.model.rows import Estimate, Series
 from scalestudy.render import labels
 from scalestudy.render.labels import percent, rough
@@ -29,22 +30,26 @@ _MOST_LISTED = 4
 def between_series(tables: Tables) -> Iterator[str]:
     """Within each group to choose from; or all together, if there is no choice."""
     study, groups = tables.study, list(tables.groups.values())
-    if all(len(keys) == 1 for keys in groups):
+    has_choice = any(len(keys) > 1 for keys in groups)
+    if not has_choice:
         groups = [[key for (key,) in groups]]
     for keys in (keys for keys in groups if len(keys) > 1 and set(keys) & set(tables.shown)):
         best = tables.fastest(keys)
         lead = best.point.series
-        if study.kind.has_speedup:
+        # Series that one cannot choose between may well be different problems.
+        in_times = not (has_choice or study.metric.is_rate)
+        if study.kind.has_speedup and not in_times:
             does = "The fastest measured is"
             if study.kind.grows_work and not study.metric.is_rate:
                 does = "The most work in a given time was measured at"
             yield f"{does} {labels.place(study, best.point)}: {amount(best)}."
         for other in [key for key in keys if key != lead and key in tables.shown]:
-            yield from _Pair(tables, lead, other).sentences()
+            yield from _Pair(tables, lead, other, in_times=in_times).sentences()
 
 
 class _Pair:
-    def __init__(self, tables: Tables, lead: Series, other: Series) -> None:
+    def __init__(self, tables: Tables, lead: Series, other: Series, *, in_times: bool) -> None:
+        self._in_times = in_times
         self._tables, self._study, self._keys = tables, tables.study, (lead, other)
         self._lead, self._other = (labels.series_name(tables.study, key) for key in self._keys)
         leads, others = ({row.point.size: row for row in tables.points[key]} for key in self._keys)
@@ -61,8 +66,24 @@ class _Pair:
             yield sentence(f"{self._lead} and {self._other} were measured at no common size")
             return
         yield sentence(self._crossed() if {1, -1} <= set(self._signs) else self._in_order())
+        if unequal := self._unequal_hardware():
+            yield sentence(unequal)
         if expected := self._expected():
             yield sentence(expected)
+
+    def _unequal_hardware(self) -> str | None:
+        size, tables = self._sizes[-1], self._tables
+        points = [r.point for key in self._keys for r in tables.points[key] if r.point.size == size]
+        one, other = map(tables.costed.get, points)
+        if not (one and other):
+            return None
+        for noun, ours, theirs in (("GPU", one.gpus, other.gpus), ("core", one.cores, other.cores)):
+            if ours and theirs and ours != theirs:
+                return (
+                    f"that is not on equal hardware: at {self._at([size])}, {self._lead} has "
+                    f"{counted(ours, noun)} and {self._other} has {counted(theirs, noun)}"
+                )
+        return None
 
     def _at(self, sizes: Sequence[float]) -> str:
         if len(sizes) <= _MOST_LISTED:
@@ -87,18 +108,23 @@ class _Pair:
     def _in_order(self) -> str:
         sign, at = self._overall(), self._at(self._sizes)
         if not sign:
-            why = "within the noise" if self._noise.freedom else "within 2%"
-            return f"{self._lead} and {self._other} are equally fast, {why}, at {at}"
+            if self._noise.freedom:
+                return f"{self._lead} and {self._other} differ by no more than the noise at {at}"
+            return f"{self._lead} and {self._other} are equally fast, within 2%, at {at}"
         fast, slow = (self._lead, self._other)[::sign]
         shares = np.exp(-sign * self._gaps)
         span = " to ".join(dict.fromkeys(map(percent, (shares.min(), shares.max()))))
+        gap = f"it has {span} of that speed"
+        if self._in_times:
+            span = " to ".join(dict.fromkeys(map(rough, (1 / shares.max(), 1 / shares.min()))))
+            gap = f"it takes {span} times as long"
         if all(self._signs):
             where = (
                 f"at {at}" if len(self._sizes) == 1 else "at every size that both were measured at"
             )
-            return f"{slow} is slower than {fast} {where}: it has {span} of that speed"
+            return f"{slow} is slower than {fast} {where}: {gap}"
         clearly = f", and clearly so at {self._at(self._where(sign))}" if any(self._signs) else ""
-        return f"{slow} is slower than {fast} on the whole{clearly}: it has {span} of that speed"
+        return f"{slow} is slower than {fast} on the whole{clearly}: {gap}"
 
     def _overall(self) -> int:
         """1 if the lead is faster, -1 if the other is, and 0 if the points cannot tell."""

@@ -13,6 +13,7 @@ from scalestudy.topics.answer.standing import Standing
 from scalestudy.topics.answer.statements import MOST_SERIES, Answer, StudyStatus, about
 from scalestudy.topics.answer.tables import Tables
 from scalestudy.topics.findings.rows import FindingRow
+from scalestudy.topics.forecast.rows import MISREAD
 from scalestudy.topics.forecast.sentences import forecast
 from scalestudy.topics.serving.sentences import best_settings
 
@@ -68,8 +69,9 @@ def _status(tables: Tables, standing: Standing, choice: Recommendation) -> tuple
         "some runs are stale": "stale" in kinds,
         "some points are noisy or suspect": "noisy" in kinds or "noise" in doubts,
         "the runs may not have measured what was meant": kinds & {*_DOUBTS[2:], *_SET_UP_WRONG},
+        "its speedups do not mean what they seem to": doubts & set(MISREAD),
         "too few sizes are measured to tell how it scales": "few_points" in doubts,
-        "no choice meets what was asked": choice.is_unmet,
+        "what was asked cannot all be met": choice.is_unmet,
     }
     if found := [reason for reason, holds in reasons.items() if holds]:
         return "attention", f"{standing.summary()}, but {labels.listed(found)}"
@@ -92,10 +94,10 @@ def _repetitions(tables: Tables) -> Iterator[str]:
 def _forecasts(tables: Tables) -> Iterator[str]:
     study = tables.study
     has_room = len(tables.shown) * len(study.predict) <= MOST_SERIES
-    for key in tables.shown:
+    for key in (key for key in tables.shown if not tables.is_unreadable(key)):
         rows = tables.forecasts[key]
         for row in rows if has_room and any(row.value for row in rows) else rows[-1:]:
-            yield about(study, key, forecast(study, row, tables.baseline(key)))
+            yield about(study, key, forecast(study, row, tables.work_baselines[key]))
 
 
 def _some(findings: Sequence[FindingRow]) -> Iterator[str]:
@@ -106,7 +108,7 @@ def _some(findings: Sequence[FindingRow]) -> Iterator[str]:
 
 def _about_the_work(tables: Tables) -> Iterator[str]:
     study = tables.study
-    if all(map(tables.is_unreadable, tables.recommended)) or study.serving:
+    if not tables.recommended or study.serving:
         return
     if study.forecast.work and study.kind.grows_work and not study.metric.is_rate:
         yield (

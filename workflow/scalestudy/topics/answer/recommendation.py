@@ -10,6 +10,7 @@ from scalestudy.model.quantities import counted, show_seconds
 from scalestudy.model.resource_names import resource_named
 from scalestudy.render import labels
 from scalestudy.render.labels import percent, rough
+from scalestudy.topics.answer import shortfalls
 from scalestudy.topics.answer.statements import about, sentence
 from scalestudy.topics.answer.tables import Tables
 from scalestudy.topics.forecast import options, work
@@ -18,6 +19,7 @@ from scalestudy.topics.forecast.sentences import costs, ends, with_notes
 from scalestudy.topics.usage.requests import request_rows
 from scalestudy.topics.usage.rows import ATTEMPTS
 
+_AS_CHEAP = 0.03
 _PER_NODE = "If not every size can be had, set forecast.per_node or forecast.sizes."
 
 
@@ -30,18 +32,28 @@ class Recommendation:
 
 
 def recommendation(tables: Tables, *, with_requests: bool) -> Recommendation:
-    found = Recommendation()
+    found, study = Recommendation(), tables.study
     for shared, keys in tables.groups.items():
         rows = [row for key in keys for row in tables.options[key]]
         has_choice = sum(len(tables.points[key]) for key in keys) > 1
-        if keys[0] not in tables.shown or not (rows and has_choice):
+        if keys[0] not in tables.shown or not (rows and (has_choice or study.forecast.deadline_s)):
             continue
         if chosen := tables.recommended.get(keys[0]):
             _add_choice(found, tables, chosen, [row for row in rows if row.value])
-            found.use += _request(tables.study, chosen) if with_requests else []
+            can_run = with_requests and not tables.obstacle(chosen)
+            found.use += _request(study, chosen) if can_run else []
+            found.use += shortfalls.passed_over(tables, keys, chosen)
+        elif any(map(tables.is_misread, keys)):
+            found.use.append(about(study, shared, "no size can be chosen by these speedups"))
+        elif (best := options.recommend(study, rows)) and tables.is_unreadable(best.point.series):
+            place = labels.place(study, best.point)
+            found.use.append(f"It is too early to choose; the means alone would point to {place}.")
         else:
-            found.use.append(about(tables.study, shared, _nearest(tables.study, rows)))
+            found.use.append(about(study, shared, shortfalls.nearest(study, rows)))
+            found.use += shortfalls.passed_over(tables, keys, None)
+            found.next_steps += [about(study, shared, t) for t in shortfalls.way_on(tables, rows)]
             found.is_unmet = True
+    found.next_steps += _about_the_freedom(tables)
     return found
 
 
@@ -50,18 +62,47 @@ def _add_choice(
 ) -> None:
     study, key = tables.study, chosen.point.series
     place = labels.place(study, chosen.point)
-    if tables.is_unreadable(key):
-        found.use.append(f"It is too early to choose; the means alone would point to {place}.")
-        return
     found.use.append(f"Ask for {place}{_resources(study, chosen)}: {_reason(study, chosen, rows)}.")
+    if obstacle := tables.obstacle(chosen):
+        found.use.append(f"That needs another machine or partition: {obstacle.rstrip('.')}.")
+        found.is_unmet = True
     found.use.append(about(study, key, _gives(tables, chosen)))
     found.use += _better_but_inefficient(study, chosen, rows)
+    found.use += _as_cheap(study, rows)
     found.sure += _how_sure(study, chosen, rows)
-    if chosen.basis == "forecast":
+    if chosen.basis == "forecast" and not obstacle:
         found.next_steps.append(f"Measure {place} once before you commit many hours to it.")
         is_free = not (study.is_run_here or study.forecast.sizes or chosen.nodes)
         if is_free and _PER_NODE not in found.next_steps:
             found.next_steps.append(_PER_NODE)
+
+
+def _about_the_freedom(tables: Tables) -> Iterator[str]:
+    study = tables.study
+    has_chosen = any(
+        len(keys) > 1 and keys[0] in tables.recommended for keys in tables.groups.values()
+    )
+    if has_chosen and study.forecast.choose is None:
+        names = labels.listed(options.chosen_parameters(study, list(tables.points)))
+        yield f"If you are not free to choose {names}, set forecast.choose."
+
+
+def _as_cheap(study: Outline, rows: list[OptionRow]) -> Iterator[str]:
+    """Near ideal scaling, which size is the cheapest is an accident."""
+    cost, own = options.expense(study, rows)[1], next(row for row in rows if row.recommended)
+    sizes = [
+        row.point.size
+        for row in rows
+        if (deadline := study.forecast.deadline_s)
+        and (row.basis, row.point.series) == ("measured", own.point.series)
+        and row is not own
+        and options.seconds(row) <= deadline
+        and cost(row) <= (1 + _AS_CHEAP) * cost(own)
+    ]
+    if sizes:
+        at = labels.sizes(study, *(sizes if len(sizes) <= 4 else [sizes[0], sizes[-1]]))
+        text = f"the deadline is also met at {at}, for at most {percent(_AS_CHEAP)} more"
+        yield about(study, own.point.series, text)
 
 
 def _resources(study: Outline, row: OptionRow) -> str:
@@ -73,7 +114,9 @@ def _resources(study: Outline, row: OptionRow) -> str:
 
 def _reason(study: Outline, chosen: OptionRow, rows: list[OptionRow]) -> str:
     if deadline := study.forecast.deadline_s:
-        return f"it is the cheapest choice that meets the deadline of {show_seconds(deadline)}"
+        text = f"it is the cheapest choice that meets the deadline of {show_seconds(deadline)}"
+        is_wasteful = options.efficiency(chosen) < study.forecast.efficiency - 0.005
+        return f"{text}, which counts for more than efficiency" if is_wasteful else text
     keeps = f"keeps {percent(study.forecast.efficiency)} efficiency"
     text = f"it is the fastest choice that {keeps}"
     if study.kind.grows_work and not study.metric.is_rate:
@@ -91,7 +134,9 @@ def _gives(tables: Tables, row: OptionRow) -> str:
         f"{rough(row.value.value)} {row.unit}, at {percent(row.efficiency.value)} efficiency"
     )
     if row.time_s or study.forecast.work or study.forecast.runs:
-        text += f"; {costs(work.of_a_proposal(study), row, tables.baseline(row.point.series))}"
+        text += (
+            f"; {costs(work.of_a_proposal(study), row, tables.work_baselines[row.point.series])}"
+        )
     return text
 
 
@@ -128,25 +173,6 @@ def _how_sure(study: Outline, chosen: OptionRow, rows: list[OptionRow]) -> Itera
     measured = options.recommend(study, [row for row in rows if row.basis == "measured"])
     if measured and not is_measured:
         yield f"Of the measured choices alone, it would be {labels.place(study, measured.point)}."
-
-
-def _nearest(study: Outline, rows: list[OptionRow]) -> str:
-    if not (known := [row for row in rows if row.value]):
-        at = labels.scaled(study, rows[0].point)
-        return f"none of forecast.sizes can be judged; at {at} there is {rows[0].notes}"
-    if deadline := study.forecast.deadline_s:
-        row = options.least(known, options.seconds)
-        assert row
-        wanted = f"meets the deadline of {show_seconds(deadline)}"
-        verb, figure = "take", show_seconds(options.seconds(row))
-    else:
-        row = options.least(known, lambda row: 1 / options.efficiency(row))
-        assert row
-        wanted = f"keeps {percent(study.forecast.efficiency)} efficiency"
-        verb, figure = "reach", percent(options.efficiency(row))
-    does = f"was measured to {verb}" if row.basis == "measured" else f"is expected to {verb}"
-    place = labels.place(study, row.point)
-    return f"no choice {wanted}; the nearest is {place}, which {does} {figure}"
 
 
 def _request(study: Outline, chosen: OptionRow) -> list[str]:

@@ -21,7 +21,7 @@ def results(tables: Tables) -> Iterator[str]:
     """Of a study whose scaled parameter is a number."""
     study = tables.study
     for key in tables.shown:
-        yield about(study, key, _largest(study, tables.points[key]))
+        yield about(study, key, _largest(tables, key))
         if best := _best_if_earlier(tables, key):
             at = labels.scaled(study, best.point)
             yield about(study, key, f"its best is at {at}: {amount(best)}{_speedup(study, best)}")
@@ -29,13 +29,15 @@ def results(tables: Tables) -> Iterator[str]:
         yield f"scaling.csv has {more} more series."
 
 
-def _largest(study: Outline, rows: list[ScalingRow]) -> str:
-    first, last = rows[0], rows[-1]
+def _largest(tables: Tables, key: Series) -> str:
+    study, first, last = tables.study, tables.points[key][0], tables.points[key][-1]
     at, has = labels.scaled(study, last.point), f"the {study.metric.kind} is {amount(last)}"
     if first is last:
         return f"{has} at {at}, the only measured size"
     text = f"{has} at {at}, the largest measured size, against {amount(first)} at "
     text += labels.scaled(study, first.point)
+    if tables.is_misread(key):
+        return text
     more_work = study.kind.work(last.point.size, study.metric) / study.kind.work(
         first.point.size, study.metric
     )
@@ -79,7 +81,8 @@ def about_repetitions(tables: Tables) -> Iterator[str]:
             map(str, sorted({f(row.repetitions for row in rows) for f in (min, max)}))
         )
         width = max((row.value.high or 0) / row.value.value - 1 for row in rows)
+        reach = f"{percent(round(width, 9))} above" if width < 1 else "over twice"
         yield (
             f"Each point is the mean of {runs} runs; the widest 95% interval of a point's "
-            f"{tables.study.metric.kind} reaches {percent(round(width, 9))} above that mean."
+            f"{tables.study.metric.kind} reaches {reach} that mean."
         )

@@ -53,7 +53,8 @@ class Standing:
             listed = labels.listed(
                 [f"{count} {status}" for status, count in sorted(counts.items())]
             )
-            yield f"Some runs have not ended well yet ({listed}); this is what the others show."
+            rest = "; this is what the others show" if self._counted else ""
+            yield f"Some runs have not ended well yet ({listed}){rest}."
         if self.unread:
             count, cause = counted(len(self.unread), "profile"), self.unread[0].cause or ""
             yield f"{count} could not be read; the first: {cause.rstrip('.')}."

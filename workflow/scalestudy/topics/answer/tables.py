@@ -10,8 +10,8 @@ from scalestudy.model.rows import Row, Series
 from scalestudy.model.values import is_a_number
 from scalestudy.topics.answer.statements import MOST_SERIES
 from scalestudy.topics.findings.rows import FINDINGS, FindingRow
-from scalestudy.topics.forecast.options import choices
-from scalestudy.topics.forecast.rows import CURVES, FORECAST, OPTIONS, PROPOSAL
+from scalestudy.topics.forecast import options
+from scalestudy.topics.forecast.rows import CURVES, FORECAST, MISREAD, OPTIONS, PROPOSAL, OptionRow
 from scalestudy.topics.runs.rows import RUNS
 from scalestudy.topics.scaling.rows import SCALING, ScalingRow
 
@@ -37,8 +37,9 @@ class Tables:
         self.curves = {row.point.series: row for row in CURVES.read(study)}
         self.forecasts = by_series(FORECAST.read(study))
         self.options = by_series(OPTIONS.read(study))
+        self.costed = {row.point: row for row in PROPOSAL.read(study)}
         self.recommended = {
-            row.point.series: row for row in PROPOSAL.read(study) if row.recommended
+            row.point.series: row for row in self.costed.values() if row.recommended
         }
         self.findings: list[FindingRow] = FINDINGS.read(study)
 
@@ -64,7 +65,7 @@ class Tables:
     @cached_property
     def groups(self) -> dict[Series, list[Series]]:
         """The series that one may choose between, the recommended or else the fastest first."""
-        groups = choices(self.study, sorted(self.points, key=_natural))
+        groups = options.choices(self.study, sorted(self.points, key=_natural))
         for keys in groups.values():
             keys.sort(
                 key=lambda key: (key not in self.recommended, -self.speed(self.fastest([key])))
@@ -81,5 +82,18 @@ class Tables:
     def is_unreadable(self, key: Series) -> bool:
         return key in self.curves and self.curves[key].is_unreadable
 
+    def is_misread(self, key: Series) -> bool:
+        return key in self.curves and self.curves[key].doubt in MISREAD
+
+    def obstacle(self, row: OptionRow) -> str | None:
+        """Why a size of forecast.sizes cannot run on this machine or partition."""
+        study = self.study
+        blocked = (own for own in study.candidates if own.obstacle and row.basis != "measured")
+        return next((t.obstacle for t in blocked if study.point(t.parameters) == row.point), None)
+
     def baseline(self, key: Series) -> float:
         return self.points[key][0].point.size if key in self.points else 1
+
+    @cached_property
+    def work_baselines(self) -> dict[Series, float]:
+        return options.work_baselines(self.study, (rows[0] for rows in self.points.values()))

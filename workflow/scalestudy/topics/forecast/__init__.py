@@ -17,7 +17,7 @@ TOPIC = Topic(
         Step(
             "draw_options",
             "figures:draw",
-            inputs=["options.csv"],
+            inputs=["options.csv", "scaling.csv"],
             outputs=figures("options"),
             applies=lambda study: study.kind.scales_resources,
         ),

@@ -10,6 +10,7 @@ from scalestudy.model.cost import Cost
 from scalestudy.model.outline import Outline
 from scalestudy.model.resource_names import resource_named
 from scalestudy.model.rows import Point
+from scalestudy.model.values import is_a_number
 from scalestudy.topics.runs.rows import RunRow
 
 
@@ -45,6 +46,18 @@ class Allocation:
         return most if is_filled and most.is_integer() else None
 
     @cached_property
+    def is_a_split(self) -> bool:
+        """The sizes share out the same cores in different ways, between ranks and threads."""
+        costs = set(self._measured.values())
+        if len(self._measured) < 2 or len(costs) > 1 or not costs.pop().cores:
+            return False
+        if resource_named(self._study.scale) not in ("ranks", "threads"):
+            return False
+        counts = self._counts()[0].values()
+        products = {own.get("ranks", 1) * own.get("threads", 1) for own in counts}
+        return len(products) == 1
+
+    @cached_property
     def _measured(self) -> dict[float, Cost]:
         study = self._study
         if study.is_run_here:
@@ -64,10 +77,14 @@ class Allocation:
                 if resource := resource_named(name):
                     texts[resource][run.point.size].add(text)
         columns = {
-            resource: {size: int(min(cells)) for size, cells in by_size.items()}
+            resource: {size: float(min(cells)) for size, cells in by_size.items()}
             for resource, by_size in texts.items()
-            if all(len(cells) == 1 and min(cells).isdecimal() for cells in by_size.values())
+            if all(len(cells) == 1 and _is_a_count(resource, *cells) for cells in by_size.values())
         }
+        # Tasks that stay the same while an unknown resource grows may be items of work.
+        is_unknown = self._study.kind.scales_resources and not resource_named(self._study.scale)
+        if is_unknown and len(set(columns.get("ranks", {}).values())) == 1:
+            del columns["ranks"]
         nodes = columns.get("nodes", {})
         for resource in ("ranks", "cores", "gpus"):
             if _may_be_of_one_node(columns.get(resource, {}), nodes):
@@ -86,6 +103,9 @@ class Allocation:
         at, count = next(iter(counts.items()))
         if all(math.isclose(own / count, where / at) for where, own in counts.items() if count):
             return float(count * size / at) if count or not any(counts.values()) else None
+        is_past = self._study.kind.scales_resources and size > max(counts)
+        if resource == "cores" and is_past:  # more ranks may not fit on the same cores
+            return None
         return float(count) if len(set(counts.values())) == 1 else None
 
     def _nodes(self, size: float) -> float | None:
@@ -95,7 +115,14 @@ class Allocation:
         return counts.pop() if len(counts) == 1 and is_covered and not self.node_size else None
 
 
-def _may_be_of_one_node(counts: dict[float, int], nodes: dict[float, int]) -> bool:
+def _is_a_count(resource: str, text: str) -> bool:
+    """A GPU may be shared."""
+    if not is_a_number(text) or not 0 <= float(text) < math.inf:
+        return False
+    return resource == "gpus" or float(text).is_integer()
+
+
+def _may_be_of_one_node(counts: dict[float, float], nodes: dict[float, float]) -> bool:
     """A count that is less than the nodes, or stays the same while they grow."""
     stays = len(set(counts.values())) == 1 < len(set(nodes.values())) and any(counts.values())
-    return stays or any(0 < count < nodes.get(size, 1) for size, count in counts.items())
+    return stays or any(1 <= count < nodes.get(size, 1) for size, count in counts.items())

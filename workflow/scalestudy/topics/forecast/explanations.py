@@ -109,7 +109,7 @@ class Explainer:
         yield Explanation("growing_cost", self._any_power(), 2, 0.2)
         last = self._sizes[-1]
         beside_a_serial_part: list[Term] = [
-            lambda p: (p / last) ** 2,
+            lambda p: p * (p - self._one) / last**2,
             lambda p: p / last * np.log(p / self._one),
         ]
         for term in beside_a_serial_part:
@@ -205,7 +205,7 @@ class Explainer:
                 before = self._fit(*terms, upto=at)[0] if at else np.zeros_like
                 # The knee is the first point that is within 5% of the level, or past it.
                 is_level = self._sizes / level >= before(self._sizes) / 1.05
-                if is_level.sum() >= 2:
+                if is_level.sum() >= 2 and not (is_level[0] and self._kind.divides_work):
                     cost, first = _levelling(before, level), int(np.argmax(is_level))
                     yield Explanation("plateau", cost, len(terms), 1 / len(places), first)
 

@@ -14,6 +14,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.render import axis, labels, marks, style
 from scalestudy.topics.forecast import options, work
 from scalestudy.topics.forecast.rows import OPTIONS, OptionRow
+from scalestudy.topics.scaling.rows import SCALING
 
 Measure = Callable[[OptionRow], float]
 
@@ -119,12 +120,7 @@ def _about_the_work(study: Outline, series: Sequence[marks.Drawn[OptionRow]]) ->
     rows = [row for drawn in series for row in drawn.rows]
     if not all(row.time_s for row in rows):
         return "For the same amount of work"
-    baselines = {round(row.point.size / _ideal(row), 6) for row in rows}
+    baselines = set(options.work_baselines(study, SCALING.read(study)).values())
     if len(baselines) > 1 and study.kind.grows_work and not study.forecast.runs:
-        return "For the problem of each series' smallest measured size"
+        return "For the smallest measured problem of each choice"
     return f"For {work.named(study, min(baselines))}"
-
-
-def _ideal(row: OptionRow) -> float:
-    assert row.speedup and row.efficiency
-    return row.speedup.value / row.efficiency.value

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 
@@ -48,15 +48,25 @@ def write(study: Outline) -> None:
 
 
 class Forecasts:
-    def __init__(self, study: Outline, runs: list[RunRow], scaling: list[ScalingRow]) -> None:
-        self._study, self._series = study, series_in(study, runs, scaling)
+    def __init__(
+        self,
+        study: Outline,
+        runs: list[RunRow],
+        scaling: list[ScalingRow],
+        only: Container[Series] | None = None,
+    ) -> None:
+        self._study, self.work_baselines = study, options.work_baselines(study, scaling)
+        every = series_in(study, runs, scaling)
+        self._series = {key: series for key, series in every.items() if only is None or key in only}
         self._candidates = _by_series(study, study.candidates)
         self._outlooks = self._outlooks_for(study)
 
     def _outlooks_for(self, study: Outline) -> dict[Series, Outlook]:
         targets = _by_series(study, study.targets)
         return {
-            key: Outlook(study, series, self._candidates[key] | targets[key])
+            key: Outlook(
+                study, series, self._candidates[key] | targets[key], self.work_baselines.get(key, 1)
+            )
             for key, series in self._series.items()
         }
 
@@ -102,7 +112,7 @@ class Forecasts:
 
     def decisions(self) -> Iterator[DecisionRow]:
         for key, series in self._series.items():
-            yield from decide(series, self._usable(key))
+            yield from decide(series, self._options[key])
 
     def proposal(self) -> Iterator[OptionRow]:
         """The measured sizes, those of `predict`, and the recommended one."""
@@ -116,31 +126,28 @@ class Forecasts:
 
     @cached_property
     def _options(self) -> dict[Series, list[OptionRow]]:
-        return {
-            key: self._outlooks[key].at(
-                options.candidates(series, self._candidates[key], len(self._series))
-            )
-            for key, series in self._series.items()
-        }
-
-    def _usable(self, key: Series) -> list[OptionRow]:
-        """forecast.sizes may list one that has failed."""
-        series = self._series[key]
-        return [row for row in self._options[key] if not options.has_failed(series, row.point.size)]
+        found = {}
+        for key, series in self._series.items():
+            sizes = options.candidates(series, self._candidates[key], len(self._series))
+            found[key] = [
+                options.unless_barred(series, row) for row in self._outlooks[key].at(sizes)
+            ]
+        return found
 
     @cached_property
     def _recommended(self) -> dict[Series, OptionRow]:
+        study, found = self._study, {}
         measured = [key for key, series in self._series.items() if series.rows]
-        groups = options.choices(self._study, measured).values()
-        best = (
-            options.recommend(self._study, [row for key in keys for row in self._worthwhile(key)])
-            for keys in groups
-        )
-        return {row.point.series: row for row in best if row}
+        for keys in options.choices(study, measured).values():
+            rows = [row for key in keys for row in self._worthwhile(key)]
+            best = options.recommend(study, rows)
+            if best and not self._series[best.point.series].is_unreadable:
+                found[best.point.series] = best
+        return found
 
     def _worthwhile(self, key: Series) -> list[OptionRow]:
         """On a plateau, what is fastest is an accident of noise."""
-        rows, knee = self._usable(key), self._series[key].account.knee
+        rows, knee = self._options[key], self._series[key].account.knee
         if knee is None or self._study.forecast.deadline_s:
             return rows
         first = next((row.point.size for row in rows if row.point.size >= knee and row.value), knee)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from scalestudy.model.candidates import REACH, candidate_sizes, steps_for
 from scalestudy.model.outline import Outline
-from scalestudy.model.rows import Series
+from scalestudy.model.rows import Row, Series
 from scalestudy.model.values import is_a_number
+from scalestudy.render import labels
 from scalestudy.topics.forecast.rows import OptionRow
 from scalestudy.topics.forecast.series import Measurements
 
@@ -30,20 +31,31 @@ def candidates(series: Measurements, placed: Iterable[float], all_series: int) -
         size
         for size in sizes
         if size in series.row_at
-        or not (
-            size > reach
-            or series.obstacle(size)
-            or has_failed(series, size)
-            or (study.exclude and study.exclusion(series.point_at(size)))
-        )
+        or not (size > reach or series.obstacle(size) or _barred(series, size))
     ]
 
 
-def has_failed(series: Measurements, size: float) -> bool:
-    """No run of it ended well; or it lies past the measurements, and past such a size."""
-    return size not in series.row_at and any(
-        size == failed or series.sizes[-1] < failed < size for failed in series.failures
-    )
+def _barred(series: Measurements, size: float) -> str | None:
+    """Why a size that has no measurement may not be chosen."""
+    study = series.study
+    if study.exclude and study.exclusion(series.point_at(size)):
+        return "it is excluded"
+    for failed in series.failures:
+        if size == failed or series.sizes[-1] < failed < size:
+            return f"every run at {labels.sizes(study, failed)} failed"
+    return None
+
+
+def unless_barred(series: Measurements, row: OptionRow) -> OptionRow:
+    """forecast.sizes may list any size."""
+    if series.study.forecast.sizes and row.basis != "measured":
+        reason = _barred(series, row.point.size)
+        return (
+            OptionRow(point=row.point, unit=row.unit, notes=f"no option: {reason}")
+            if reason
+            else row
+        )
+    return row
 
 
 def chosen_parameters(study: Outline, keys: Sequence[Series]) -> list[str]:
@@ -64,6 +76,17 @@ def choices(study: Outline, keys: Sequence[Series]) -> dict[Series, list[Series]
         pairs = zip(study.series, key, strict=True)
         groups[tuple("" if name in free else text for name, text in pairs)].append(key)
     return groups
+
+
+def work_baselines(study: Outline, rows: Iterable[Row]) -> dict[Series, float]:
+    """Whose problem `work` counts: the smallest measured size among the series of one choice."""
+    smallest: dict[Series, float] = {}
+    for point in (row.point for row in rows):
+        smallest[point.series] = min(point.size, smallest.get(point.series, point.size))
+    shared: dict[Series, float] = {}
+    for keys in choices(study, list(smallest)).values():
+        shared |= dict.fromkeys(keys, min(smallest[key] for key in keys))
+    return shared
 
 
 def speed(study: Outline, row: OptionRow) -> float:
@@ -107,7 +130,7 @@ def recommend(study: Outline, rows: Sequence[OptionRow]) -> OptionRow | None:
 
     if deadline := study.forecast.deadline_s:
         in_time = [row for row in known if seconds(row) <= deadline * (1 + _SLACK)]
-        return least(in_time, cost, seconds)
+        return least(in_time, cost)
     wanted = study.forecast.efficiency * (1 - _SLACK)
     return least([row for row in known if efficiency(row) >= wanted], slowness, cost)
 

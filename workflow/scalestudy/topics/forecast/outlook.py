@@ -19,9 +19,14 @@ class Outlook:
     """Of one series. `planned` has, by size, its points that were placed without being run."""
 
     def __init__(
-        self, study: Outline, series: Measurements, planned: Mapping[float, Target]
+        self,
+        study: Outline,
+        series: Measurements,
+        planned: Mapping[float, Target],
+        work_baseline: float,
     ) -> None:
         self._study, self._series, self._planned = study, series, planned
+        self._work_baseline = work_baseline
         self._left_its_node = any(run.status == "ok" and len(run.hosts) > 1 for run in series.runs)
 
     def at(self, sizes: Sequence[float], *, as_forecast: bool = False) -> list[OptionRow]:
@@ -49,7 +54,7 @@ class Outlook:
 
     def _row(self, point: Point, value: Estimate, efficiency: Estimate | None) -> OptionRow:
         study, baseline = self._study, float(self._series.sizes[0])
-        time = time_of_work(study, point.size, value, baseline)
+        time = time_of_work(study, point.size, value, self._work_baseline)
         cost = self._series.allocation.at(point).lasting(time.value if time else None)
         efficiency = efficiency if study.kind.scales_resources else None
         return OptionRow(

@@ -18,7 +18,9 @@ CurveShape = Literal[
     "superlinear",
     "cannot_tell",
 ]
-Doubt = Literal["few_points", "noise", "rivals", "stale"]
+Doubt = Literal["few_points", "noise", "rivals", "stale", "unit", "same_cores"]
+MISREAD = ("unit", "same_cores")  # then a speedup or an efficiency is not what it seems
+UNREADABLE = ("noise", "stale", *MISREAD)
 Basis = Literal["measured", "forecast"]
 
 
@@ -36,7 +38,7 @@ class CurveRow(Row):
     @property
     def is_unreadable(self) -> bool:
         """Then nothing is to be concluded from its points, not even without a law."""
-        return self.doubt in ("noise", "stale")
+        return self.doubt in UNREADABLE
 
 
 @dataclass(frozen=True, kw_only=True)

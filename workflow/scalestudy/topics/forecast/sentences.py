@@ -33,7 +33,7 @@ def costs(study: Outline, row: ForecastRow, baseline: float) -> str:
     for per, rate in study.forecast.price.items():
         unit = per.replace("_", "-").replace("gpu", "GPU")
         if row.price is None:
-            return f"{text}; its price is unknown, since its {unit}s are"
+            return f"{text}; its price is unknown, since its {unit}s cannot be counted"
         text += f", which cost {rough(row.price)} at {rate:g} a {unit}"
     return text
 

@@ -17,7 +17,8 @@ from scalestudy.topics.forecast.account import Account
 from scalestudy.topics.forecast.allocation import Allocation
 from scalestudy.topics.forecast.blend import MIN_POINTS
 from scalestudy.topics.forecast.noise import Noise, half_width
-from scalestudy.topics.forecast.rows import Doubt
+from scalestudy.topics.forecast.rows import UNREADABLE, Doubt
+from scalestudy.topics.forecast.units import misreading
 from scalestudy.topics.runs.rows import RunRow
 from scalestudy.topics.scaling.rows import ScalingRow
 
@@ -66,9 +67,22 @@ class Measurements:
             self._doubt(),
         )
 
+    @cached_property
+    def misreading(self) -> tuple[str, str] | None:
+        speedups = [row.speedup.value for row in self.rows if row.speedup]
+        return misreading(self.study, max(speedups)) if len(speedups) > 1 else None
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self.account.reading.doubt in UNREADABLE
+
     def _doubt(self) -> Doubt | None:
         if self.mixes_old_and_new:
             return "stale"
+        if self.misreading:
+            return "unit"
+        if self.allocation.is_a_split:
+            return "same_cores"
         efficiency = self.rows[-1].efficiency if self.rows else None
         low, high = (efficiency.low or 1, efficiency.high or 1) if efficiency else (1, 1)
         return "noise" if high > _WIDEST * low and high > 1 else None

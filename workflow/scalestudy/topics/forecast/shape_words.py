@@ -8,6 +8,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Estimate
 from scalestudy.render import labels
 from scalestudy.render.labels import percent, rough
+from scalestudy.topics.forecast.noise import half_width
 from scalestudy.topics.forecast.rows import CurveRow, CurveShape
 from scalestudy.topics.forecast.series import Measurements
 
@@ -20,6 +21,7 @@ _RIVALS: dict[CurveShape, str] = {
 _WANTED_ERROR = 0.015  # of a point's mean; at that, the laws can usually be told apart
 _WORTH_TELLING = 0.3  # an efficiency; a further fall from below it decides nothing
 _MOST_REPETITIONS = 30
+_QUIET = 0.1  # the half-width of a point's interval
 
 
 def curve_row(series: Measurements) -> CurveRow:
@@ -140,8 +142,17 @@ class _Words:
         match self._reading.doubt:
             case "stale":
                 return "its curve mixes runs from before and after a change, so it says nothing yet"
+            case "unit" if self._series.misreading:
+                return self._series.misreading[0]
+            case "same_cores":
+                fastest = self._at(int(np.argmax(self._account.speedups.round(9))))
+                return (
+                    "every size shares out the same cores, so efficiency says nothing; the best "
+                    f"mean is at {fastest}"
+                )
             case "noise":
-                return "its runs vary too much to tell how it scales"
+                where = f" at {self._at(*points)}" if (points := self._noisy_few()) else ""
+                return f"its runs{where} vary too much to tell how it scales"
             case "few_points" if not self._last:
                 return "one measured size cannot tell how it scales"
             case "few_points":
@@ -150,6 +161,12 @@ class _Words:
             return "it loses too little for the measurements to tell why"
         one, other = (text for shape, text in _RIVALS.items() if shape in self._reading.rivals)
         return f"the measurements cannot tell whether {one} or {other} holds it back"
+
+    def _noisy_few(self) -> list[int]:
+        """The points that are far noisier than most, as after one disturbed run."""
+        widths = np.array([half_width(row) for row in self._series.rows])
+        usual = float(np.median(widths))
+        return np.flatnonzero(widths > 5 * usual).tolist() if 0 < usual < _QUIET else []
 
     def besides(self) -> Iterator[str]:
         reading = self._reading
@@ -200,14 +217,22 @@ class _Words:
         series, doubt = self._series, self._reading.doubt
         if doubt == "stale":
             return "measure the stale runs again after `scalestudy retry --stale`"
+        if series.misreading:
+            return series.misreading[1]
+        if doubt == "same_cores":
+            return "set scaling: compare, to compare the ways of sharing them out"
+        if doubt == "noise" and (points := self._noisy_few()):
+            return f"look in runs.csv for a disturbed run at {self._at(*points)}, and measure again"
         repetitions = min(row.repetitions for row in series.rows)
         needed = repetitions * (self._account.noise.errors.mean() / _WANTED_ERROR) ** 2
         count = min(max(int(np.ceil(needed)), repetitions), max(_MOST_REPETITIONS, 2 * repetitions))
         if doubt == "noise":
             count = max(count, 2 * repetitions)
-            return f"measure every size {count} times, on an idle machine or nodes of its own"
+            return f"measure every size {count} times or more, on an idle machine or its own nodes"
         largest = float(series.sizes[-1])
         text = f"measure {labels.sizes(self._study, 2 * largest, 4 * largest)} too"
+        if any(run.status == "skipped" and run.point.size > largest for run in series.runs):
+            text += ", where they can run"
         if count > repetitions or repetitions == 1:
             text += f", and every size {max(count, 3)} times"
         return f"{text}, to tell the shape of the curve"

@@ -33,11 +33,15 @@ def named(study: Outline, baseline: float) -> str:
     metric, asked = study.metric, study.forecast
     amount = asked.runs or asked.work or 1
     count, noun = f"{amount:,.15g}", metric.counted
+    if noun == "it":
+        noun = "iterations" if metric.is_rate else "iteration"
     if metric.is_rate:
         return f"the work of {count} {noun}"
     if not noun.isalpha():  # as in s per 32 epochs
-        noun = "run"
-    runs = f"one {noun}" if amount == 1 else f"{count} {noun.removesuffix('s')}s"
+        runs = f"one run of {noun}" if amount == 1 else f"{count} runs of {noun}"
+    else:
+        plural = f"{noun}es" if noun.endswith(("ch", "sh", "x")) and noun != "epoch" else None
+        runs = f"one {noun}" if amount == 1 else f"{count} {plural or noun.removesuffix('s') + 's'}"
     if not study.kind.grows_work:
         return runs if amount == 1 else f"the work of {runs}"
     if asked.runs:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from scalestudy.model.outline import Outline
-from scalestudy.model.quantities import show_seconds
+from scalestudy.model.quantities import show_seconds, some_of
 from scalestudy.model.resource_names import resource_named
 from scalestudy.model.rows import Estimate
 from scalestudy.render import labels, text_tables
 from scalestudy.render.labels import percent, rough
 from scalestudy.render.text_tables import TextTable, known, ranged
-from scalestudy.topics.forecast import work
+from scalestudy.topics.forecast import options, work
 from scalestudy.topics.forecast.rows import CURVES, PROPOSAL, OptionRow
 from scalestudy.topics.forecast.sentences import costs, ends, with_notes
 
@@ -28,9 +28,12 @@ class Proposal:
         self._baselines: dict[tuple[str, ...], float] = {}
         for row in self._rows:
             self._baselines.setdefault(row.point.series, row.point.size)
+        measured = [row for row in self._rows if row.basis == "measured"]
+        self._work_baselines = options.work_baselines(study, measured)
         units = [work.hours(row).keys() for row in self._chosen or self._rows]
         shared = (unit for unit in next(iter(units), ()) if all(unit in own for own in units))
-        self._units = list(shared)
+        priced = [f"{per.replace('_', '-')}s" for per in study.forecast.price]
+        self._units = sorted(shared, key=lambda unit: unit.lower() not in priced)
 
     def blocks(self) -> list[str | TextTable]:
         """Paragraphs and tables, in order."""
@@ -81,18 +84,28 @@ class Proposal:
             )
             text = f"Speedup and efficiency are for {study.scaling} scaling, relative to {over}. "
         if all(row.time_s for row in self._rows):
-            named = work.named(study, baselines[0]).replace("that size", "each size")
-            text += f"Times and hours are for {named}."
+            sizes = sorted(set(self._work_baselines.values()))
+            works = dict.fromkeys(work.named(study, size) for size in sizes)
+            named = " or ".join(works).replace("that size", "each size")
+            each = ", whichever is the series' smallest problem" if len(works) > 1 else ""
+            text += f"Times and hours are for {named}{each}."
         return text.strip() or f"The {study.metric.kind} is in {study.metric.unit}."
 
     def _request(self) -> list[str]:
         study = self._study
         if not study.kind.scales_resources:
             return []
-        if not self._chosen:
-            return ["No size meets what was asked, so there is no total; see options.csv."]
-        if any(row.point.series in self._unreadable for row in self._chosen):
-            return ["The runs are too noisy or stale to ask for hours by them; measure again."]
+        groups = options.choices(study, list(self._baselines))
+        proposed = {row.point.series for row in self._chosen}
+        lacking = {shared: keys for shared, keys in groups.items() if proposed.isdisjoint(keys)}
+        if lacking:
+            reason = "No size meets what was asked"
+            if any(key in self._unreadable for keys in lacking.values() for key in keys):
+                reason = "The measurements do not yet allow a choice"
+            if names := [name for key in lacking if (name := labels.series_name(study, key))]:
+                reason += f" for {some_of(names, 4)}"
+            lacks = f"{reason}, so there is no total; the study's answer says what to do."
+            return [*map(self._choice, self._chosen), lacks]
         texts = list(map(self._choice, self._chosen))
         if not self._units:
             lacks = "the cores, GPUs or nodes of a run are not known"
@@ -105,7 +118,7 @@ class Proposal:
         study = self._study
         text = f"We propose {labels.place(study, row.point)} ({row.basis})"
         if row.time_s:
-            text += f", where {costs(study, row, self._baselines[row.point.series])}"
+            text += f", where {costs(study, row, self._work_baselines[row.point.series])}"
         return f"{with_notes(text, row.notes)}."
 
     def _total(self) -> str:
@@ -119,11 +132,11 @@ class Proposal:
             interval = ends(Estimate(middle, low, high))
             totals.append(f"{rough(middle)} {unit}" + (f" (range {interval})" if interval else ""))
         bases = {row.basis for row in self._chosen}
-        about = "The range is that of the forecast's 90% interval, so ask for its upper end."
+        about = "The range is that of the forecast's 90% interval."
         if bases == {"measured"}:
-            about = "The range is the 95% interval of the measured mean, so ask for its upper end."
+            about = "The range is the 95% interval of the measured mean."
         if any(row.time_s and row.time_s.low is None for row in self._chosen):
-            about = "It rests on a single run, so its range is not known; add a margin."
+            about = "It rests on a single run, so its range is not known."
         elif "range" not in totals[0]:
             about = "Its range is too narrow to show."
         return f"The total to ask for is {', or '.join(totals)}. {about}"
