@@ -123,6 +123,13 @@ def test_one_disturbed_run_is_named(folder):
     assert "a disturbed run at p = 32" in folder.answer()[1]
 
 
+def test_a_small_step_turns_no_serial_part_into_a_growing_cost(folder):
+    rows = [(2**n, amdahl(2**n, 0.025) * (0.78 if n else 1)) for n in range(10)]
+    tabled(folder, rows, scaling="strong")
+    text = folder.answer()[1]
+    assert "cannot tell whether a serial part or" in text and "falls abruptly from 100%" in text
+
+
 def test_the_fastest_point_need_not_be_the_last(folder, case):
     text = case("peaks")
     assert 'The fastest measured is 16 cores with "A": 5 s.' in text

@@ -149,6 +149,9 @@ def _by_evidence(
     allowed = math.hypot(_FOLLOWS, float(np.sqrt(np.mean(noise.errors**2))))
     law = best if best.misfit <= allowed else None
     if shape == "cliff" and math.log(best.step) < losses.max() / 3:  # the lesser of its troubles
+        if kind.divides_work:  # the rest may well be a serial part
+            rivals = ("serial_part", "growing_cost")
+            return Reading("cannot_tell", cliff=best, doubt="rivals", rivals=rivals)
         return Reading("growing_cost", cliff=best)
     if shape == "cliff":
         return Reading(shape, best.at - 1, law, cliff=best)
