@@ -61,6 +61,7 @@ def test_as_people_save_it(folder, text):
         (CLEAN.replace("1900", '"1,900"'), "line 4: .* group thousands"),
         ("mode;gpus;rate\na;1;950\na;2;1.900\n", "line 3: .* group thousands"),
         (CLEAN.replace("a,2,1900", "A,2,1900"), 'line 4: mode is "A" here and "a" above'),
+        (CLEAN.replace("a,2,1900", "\uff41,2,1900"), 'line 4: mode is .* here and "a" above'),
         (CLEAN.replace("a,2,1900", ",2,1900"), "line 4: mode is empty"),
         (CLEAN.replace("rate", "rate,Rate"), '2 columns named "rate"'),
         (CLEAN + "Total,5,4700.75\n", 'line 5: "Total" looks like a summary row'),

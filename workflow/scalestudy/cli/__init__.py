@@ -1,5 +1,6 @@
 """The `scalestudy` command. Exit status: 0 done, 1 some run failed, 2 bad input."""
 
+import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -305,6 +306,8 @@ def show_profile(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 from scalestudy.model.errors import InputError
@@ -12,7 +13,7 @@ _COULD_BE_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 def folded(name: str) -> str:
-    return " ".join(name.lower().split())
+    return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def as_labels(path: Path, name: str, cells: dict[int, str]) -> list[str]:
