@@ -81,6 +81,8 @@ def test_overload_is_said_and_is_no_answer_for_latency(folder):
     assert (row["goal"], row["overloaded"]) == ("throughput", "true")
     assert float(row["requests_per_s"]) == pytest.approx(50, rel=0.1)
     assert folder.column("s", "kind", "findings.csv") == ["overloaded"]
+    text = folder.answer()[1]
+    assert "a lower rate" in text and "200 and 400" not in text
 
 
 @pytest.mark.alone

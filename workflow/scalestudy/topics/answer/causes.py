@@ -73,7 +73,9 @@ def _cause(tables: Tables, key: Series, breakdown: list[BreakdownRow], regions: 
             cause.sentences.append(about(study, key, text))
     else:
         cause.sentences.append(about(study, key, curve.description))
-    if cause.advice is None and curve.advice:
+    # The curve's advice would be to offer an overloaded server still more.
+    is_overloaded = any(r.kind == "overloaded" and r.point.series == key for r in tables.findings)
+    if cause.advice is None and curve.advice and not is_overloaded:
         cause.advice = about(study, key, curve.advice)
     return cause
 
