@@ -20,11 +20,12 @@ MAY_IMPORT = {
     "attach": set(),
     "config": {"model"},
     "readers": {"model"},
+    "surface": {"model"},
     "store": {"model", "readers"},
     "plan": {"model", "config", "store"},
     "measure": {"model", "store"},
     "render": {"model", "store"},
-    "topics": {"model", "config", "readers", "store", "render"},
+    "topics": {"model", "config", "readers", "store", "render", "surface"},
     "execution": {"model", "config", "readers", "store", "plan", "measure", "render", "topics"},
     "cli": {"model", "readers", "store", "render", "topics", "execution", "plan"},
 }

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from scalestudy.config.attach import attach_faults
 from scalestudy.config.catalog import WORKLOADS
+from scalestudy.config.estimates import estimate_faults
 from scalestudy.config.folders import folder_faults
 from scalestudy.config.models import NAME_PATTERN, Study
 from scalestudy.config.names import folder_names, names_in_formulas, parameter_names, series_names
@@ -20,6 +21,7 @@ from scalestudy.model.values import as_text
 
 _SOURCES = ("workload", "command", "table", "profiles", "logs")
 _IMPORT_KEYS = {"scale", "scaling", "series", "exclude", "predict", "forecast", "plot", "credit"}
+_IMPORT_KEYS |= {"budget", "parameters"}
 _TABLE_KEYS = _IMPORT_KEYS | {"table", "metric"}
 _PROFILES_KEYS = _IMPORT_KEYS | {"profiles", "metadata", "regions"}
 _LOGS_KEYS = _IMPORT_KEYS | {"logs", "metric", "values", "check"}
@@ -46,7 +48,7 @@ def check_study(where: str, study: Study) -> None:
     of_metric = attach_faults if study.framework and study.command else _metric_faults
     kinds = (
         *(of_source, of_metric, search_faults),
-        *(_exclude_faults, _regions_faults, _forecast_faults),
+        *(_exclude_faults, _regions_faults, _forecast_faults, estimate_faults),
     )
     faults = [fault for kind in kinds for fault in kind(study)]
     if faults:
@@ -146,13 +148,12 @@ def _regions_faults(study: Study) -> Iterator[Fault]:
 
 def _forecast_faults(study: Study) -> Iterator[Fault]:
     if study.scaling == "compare":
-        for key in sorted(study.model_fields_set & {"predict", "forecast"}):
+        for key in sorted(study.model_fields_set & {"predict", "forecast", "budget"}):
             yield key, "has no meaning with scaling: compare, which has no model; remove it"
         return
     asked = study.forecast
-    for key, sizes in {"predict": study.predict, "forecast.sizes": asked.sizes}.items():
-        if study.scale in SHAPE_NAMES and not all(size.is_integer() for size in sizes):
-            yield key, f"needs whole numbers of {study.scale}"
+    if study.scale in SHAPE_NAMES and not all(size.is_integer() for size in asked.sizes):
+        yield "forecast.sizes", f"needs whole numbers of {study.scale}"
     if asked.work and asked.runs:
         yield "forecast.runs", "and forecast.work are both given; keep one"
     if asked.price and len(asked.price.model_dump(exclude_none=True)) != 1:

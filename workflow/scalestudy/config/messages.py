@@ -18,6 +18,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "load": models.LoadSettings,
     "forecast": models.Forecast,
     "price": models.Price,
+    "budget": models.BudgetSettings,
     "regions": models.Regions,
 }
 _PATTERN_ADVICE = {

@@ -50,10 +50,18 @@ _Sweep = Annotated[
     Field(min_length=1),
     BeforeValidator(_as_list, json_schema_input_type=Scalar | list[Value]),
 ]
+_Size = Annotated[float, Field(gt=0, le=1e15, strict=True)]
 _Sizes = Annotated[
-    list[Annotated[float, Field(gt=0, le=1e15, strict=True)]],
+    list[_Size],
     Field(max_length=100),
     BeforeValidator(_as_list, json_schema_input_type=float | list[float]),
+]
+_Forecasts = Annotated[
+    list[_Size | dict[str, Scalar]],
+    Field(max_length=100),
+    BeforeValidator(
+        _as_list, json_schema_input_type=float | dict[str, Scalar] | list[float | dict[str, Scalar]]
+    ),
 ]
 NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
 STUDY_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
@@ -227,6 +235,23 @@ class Forecast(Section):
     """How much of the scaled parameter one node holds, for measurements made elsewhere."""
 
 
+class BudgetSettings(Section):
+    """What a study may spend. It has exactly one of the three kinds of hours."""
+
+    core_hours: PositiveFloat | None = None
+    """Cores times hours, over all runs."""
+    gpu_hours: PositiveFloat | None = None
+    """GPUs times hours, over all runs."""
+    node_hours: PositiveFloat | None = None
+    """Nodes times hours, over all runs."""
+    within: float | None = Field(default=None, gt=0, lt=1)
+    """Stop early once the estimates are this precise: 0.05 for 5%."""
+
+    @property
+    def amounts(self) -> dict[str, float]:
+        return self.model_dump(exclude={"within"}, exclude_none=True)
+
+
 class LoadSettings(Section):
     """How a server is asked. The parameter concurrency or rate says how hard."""
 
@@ -316,8 +341,10 @@ class Study(Section):
     """End the program after so many timed steps. It needs attach, or the meter."""
     profile: bool = False
     """One more run a point, which is profiled and never counted as a timing."""
-    predict: _Sizes = []
-    """Sizes of the scaled parameter to forecast."""
+    predict: _Forecasts = []
+    """What to forecast: sizes of the scaled parameter, or points such as {replicas: 64, n: 1e6}."""
+    budget: BudgetSettings | None = None
+    """Run only the points that tell most, within so many hours, and estimate the others."""
     forecast: Forecast = Forecast()
     """What the recommendation and the costs are about."""
     regions: Regions = Regions()
@@ -331,7 +358,7 @@ class Study(Section):
     load: LoadSettings | None = None
     """Makes the command a server, and says how it is asked."""
     repetitions: PositiveInt = 3
-    """Runs of each point."""
+    """Runs of each point. With a budget, the most that a point gets."""
     launch: Annotated[Launch | None, _AnyCase] = None
     """each (default): the command once a replica. once: once in all. mpi: by the MPI launcher."""
     oversubscribe: bool = False
@@ -364,6 +391,17 @@ class Study(Section):
     @property
     def kind(self) -> Kind:
         return KINDS[self.scaling]
+
+    @property
+    def predict_sizes(self) -> list[float]:
+        """The entries of `predict` that name the scaled parameter alone."""
+        entries = (e if isinstance(e, dict) else {self.scale: e} for e in self.predict)
+        return sorted({float(e[self.scale]) for e in entries if e.keys() == {self.scale}})
+
+    @property
+    def predict_points(self) -> list[dict[str, Scalar]]:
+        """The other entries."""
+        return [e for e in self.predict if isinstance(e, dict) and e.keys() != {self.scale}]
 
     @property
     def framework(self) -> str | None:

@@ -14,8 +14,9 @@ def parameter_names(study: Study) -> list[str]:
     in_pattern = re.findall(r"\{([A-Za-z_]\w*)\}", study.profiles or study.logs or "")
     columns = study.metric.column if study.table and study.metric else None
     is_wide = isinstance(columns, list) and not are_repetitions(columns)
+    listed = study.parameters if study.table else {}  # a table's candidates name its columns
     others = dict.fromkeys(
-        [*in_pattern, *study.metadata, *study.series, *([COLUMN] if is_wide else [])]
+        [*in_pattern, *study.metadata, *study.series, *listed, *([COLUMN] if is_wide else [])]
     )
     return [*(name for name in others if name != study.scale), study.scale]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from scalestudy.model.budget import Budget
 from scalestudy.model.cost import Cost
 from scalestudy.model.layout import STUDIES
 from scalestudy.model.metric import Metric
@@ -120,6 +121,12 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     regions: RegionSettings = RegionSettings()
     exclude: list[dict[str, Scalar]] = field(default_factory=list)
     predict: list[float] = field(default_factory=list)
+    # The entries of `predict` that name other parameters than the scaled one, or further ones.
+    predict_points: list[dict[str, Scalar]] = field(default_factory=list)
+    grid: dict[str, list[Value]] = field(default_factory=dict)  # `parameters`, as in the config
+    budget: Budget | None = None
+    # What the budget of a study that is run here chooses from; `runs` has only what it chose.
+    choices: list[Target] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)  # none where nothing is run
     candidates: list[Target] = field(default_factory=list)  # likewise; the sizes to choose from
     node: NodeKind | None = None  # the largest that its runs can get
@@ -174,7 +181,8 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def _shapes(self) -> dict[Point, Shape | None]:
-        planned: list[Target | PlannedRun] = [*self.candidates, *self.targets, *self.runs]
+        planned: list[Target | PlannedRun] = [*self.candidates, *self.targets]
+        planned += [*self.choices, *self.runs]
         return {self.point(own.parameters): own.shape for own in planned if own.shape}
 
     def too_large_batches(self, statuses: Mapping[str, str]) -> set[str]:
@@ -196,6 +204,11 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def is_run_here(self) -> bool:
         return not self.imported
+
+    @property
+    def has_estimates(self) -> bool:
+        """Whether its numeric parameters are modelled together."""
+        return bool(self.budget or self.predict_points or (self.imported and self.grid))
 
     @property
     def imported(self) -> str | None:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from scalestudy.config.models import Config, Study
 from scalestudy.config.names import parameter_names, series_names
 from scalestudy.model import digests
+from scalestudy.model.budget import Budget
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import (
     Outline,
@@ -38,7 +39,7 @@ def make_plan(config: Config, system: System) -> Plan:
     jobs: dict[str, Job] = {}
     fingerprints = Fingerprints(system)
     for name, study in config.studies.items():
-        studies[name] = _study_plan(name, study)
+        studies[name] = _study_plan(name, study, config.seed)
         if study.workload or study.command:
             planner = StudyPlanner(f"studies.{name}", study, config, system, fingerprints)
             planned = planner.runs()
@@ -116,8 +117,16 @@ def _check_size(config: Config) -> None:
         )
 
 
-def _study_plan(name: str, study: Study) -> Outline:
-    target = study.regions.target or max(study.predict, default=None)
+def _budget(study: Study, seed: int) -> Budget | None:
+    if study.budget is None:
+        return None
+    ((unit, hours),) = study.budget.amounts.items()
+    keys = {"unit": unit, "hours": hours, "within": study.budget.within, "seed": seed}
+    return convert(keys | {"repetitions": study.repetitions}, Budget)
+
+
+def _study_plan(name: str, study: Study, seed: int) -> Outline:
+    target = study.regions.target or max(study.predict_sizes, default=None)
     return Outline(
         name=name,
         scale=study.scale,
@@ -137,7 +146,10 @@ def _study_plan(name: str, study: Study) -> Outline:
         metadata=study.metadata,
         has_profiles=bool(study.profile or study.profiles),
         regions=convert(study.regions.model_dump() | {"target": target}, RegionSettings),
-        predict=sorted(set(study.predict)),
+        predict=study.predict_sizes,
+        predict_points=study.predict_points,
+        grid=study.parameters,
+        budget=_budget(study, seed),
         forecast=forecast_settings(f"studies.{name}", study, metric_of(study)),
         exclude=study.exclude,
         plot=convert(study.plot.model_dump(), PlotSettings),

@@ -30,8 +30,13 @@ class Placer:
 
     def targets(self) -> list[Target]:
         """Those of `predict`."""
-        sizes = list(map(_as_written, sorted(set(self._study.predict))))
-        return list(map(self._target, sweep.combinations(self._study, sizes)))
+        study = self._study
+        chosen = list(sweep.combinations(study, list(map(_as_written, study.predict_sizes))))
+        for entry in study.predict_points:
+            lists = study.parameters | {name: [value] for name, value in entry.items()}
+            narrowed = study.model_copy(update={"parameters": lists})
+            chosen += sweep.combinations(narrowed, lists[study.scale])
+        return list(map(self._target, chosen))
 
     def candidates(self, runs: Sequence[PlannedRun]) -> list[Target]:
         """Those of forecast.sizes, or else the sizes that can be placed."""
@@ -55,7 +60,7 @@ class Placer:
         per_node = study.forecast.per_node or self._per_node(chosen, min(planned))
         # An uneven spread leaves cores idle, so it is offered only where the program needs it.
         needs_powers = common_power(list(planned)) > 1
-        for size in candidate_sizes(list(planned), study.predict, per_node, steps):
+        for size in candidate_sizes(list(planned), study.predict_sizes, per_node, steps):
             target = self._target(chosen | {study.scale: _as_written(size)})
             if run := planned.get(size):  # which may have been measured, if oversubscribed
                 yield Target(run.parameters, run.shape, target.launch)
