@@ -1,1 +1,1 @@
-"""A model of time over all numeric parameters of a study, and the choice of the runs that feed it."""
+"""A model of time over all numeric parameters of a study, and the choice of runs to feed it."""
