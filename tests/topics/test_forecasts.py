@@ -188,8 +188,16 @@ def test_accuracy_on_published_tables(public_data, monkeypatch):
     import forecasts as benchmark
 
     cases, _ = benchmark.read_cases(public_data / "tables")
-    found = benchmark.figures(cases, {case.family: benchmark.CONSTANTS for case in cases})
-    assert (len(cases), round(found["Extra-P's error"], 3)) == (23, 0.109)
-    assert found["ratio"] <= 0.75
+    shipped = {case.family: benchmark.CONSTANTS for case in cases}
+    found = benchmark.figures(cases, shipped)
+    assert (len(cases), len(shipped), round(found["Extra-P's error"], 3)) == (71, 17, 0.127)
+    assert found["ratio"] <= 0.79 and found["ratio of means"] <= 0.79
     assert found["coverage"] >= 0.85
     assert found["width"] <= 2.5 and found["width where efficient"] <= 1.6
+
+    development = [case for case in cases if case.file == benchmark.DEVELOPMENT]
+    assert benchmark.figures(development, shipped)["ratio"] <= 0.75
+    # No constant was chosen with these families.
+    new = [case for case in cases if case.family not in {seen.family for seen in development}]
+    assert len(new) == 48
+    assert benchmark.figures(new, shipped)["coverage"] >= 0.85
