@@ -10,6 +10,7 @@ TOPICS = [
     "precision",
     "findings",
     "forecast",
+    "estimates",
     "training",
     "regions",
     "mpi",

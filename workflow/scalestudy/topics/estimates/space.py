@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from scalestudy import store
 from scalestudy.config.estimates import MOST_CANDIDATES
 from scalestudy.model.cost import Cost
 from scalestudy.model.errors import InputError
@@ -16,6 +17,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.resource_names import resource_named
 from scalestudy.model.rows import Point
 from scalestudy.model.values import as_text, is_a_number, normal
+from scalestudy.store.records import Spec
 from scalestudy.surface.regression import Points, Runs
 from scalestudy.topics.forecast.allocation import Allocation
 from scalestudy.topics.runs.rows import RunRow
@@ -30,6 +32,8 @@ class Space:
         self.runs = [run for run in runs if run.point.scaled and not study.exclusion(run.point)]
         self.counted = [run for run in self.runs if run.status == "ok" and run.value]
         self._allocations: dict[tuple[str, ...], Allocation] = {}
+        self.cut_off = set(getattr(study, "cut_off", ()))
+        self._values: dict[str, list[str]] = {}
 
     @cached_property
     def numeric(self) -> list[str]:
@@ -53,6 +57,11 @@ class Space:
 
     def values_of(self, name: str) -> list[str]:
         """As the config lists them, or else as they were measured."""
+        if name not in self._values:
+            self._values[name] = self._values_of(name)
+        return self._values[name]
+
+    def _values_of(self, name: str) -> list[str]:
         study, measured = self.study, [run.point[name] for run in self.runs]
         if name not in study.grid:
             texts = list(dict.fromkeys(measured))
@@ -68,8 +77,9 @@ class Space:
         """Series by series. Excluded points are none; those that cannot be run here are."""
         study = self.study
         if study.is_run_here:
-            planned = study.choices or [run for run in study.runs if not run.is_excluded]
-            return list(dict.fromkeys(study.point(own.parameters) for own in planned))
+            planned = [own.parameters for own in study.choices]
+            planned = planned or [run.parameters for run in study.runs if not run.is_excluded]
+            return list(dict.fromkeys(map(study.point, planned)))
         lists = [self.values_of(name) for name in study.swept]
         if (count := math.prod(map(len, lists))) > MOST_CANDIDATES:
             raise InputError(
@@ -93,11 +103,69 @@ class Space:
 
     def located(self, points: Sequence[Point]) -> Points:
         values = np.array([[float(point[name]) for name in self.numeric] for point in points])
-        nodes = [self.cost_at(point).nodes for point in points]
+        nodes = [self.cost_at(point).nodes or self._nodes_near(point) for point in points]
         return Points(
             values.reshape(len(points), len(self.numeric)),
             None if None in nodes else np.array(nodes, float),
         )
+
+    def _nodes_near(self, point: Point) -> float | None:
+        """A point that was not placed must not pass for one that stays on a single node."""
+        known = self._known_nodes.get(self._counts_of(point)) or self._known_nodes.get(None)
+        if not known:
+            return None
+        return known[max((size for size in known if size <= point.size), default=min(known))]
+
+    @cached_property
+    def _known_nodes(self) -> dict[tuple[str, ...] | None, dict[float, float]]:
+        """By the other counts of resources, or None for any; and then by size."""
+        known: dict[tuple[str, ...] | None, dict[float, float]] = defaultdict(dict)
+        is_planned = self.study.is_run_here
+        for point in self.candidates if is_planned else [run.point for run in self.counted]:
+            if nodes := self.cost_at(point).nodes:
+                known[self._counts_of(point)][point.size] = known[None][point.size] = nodes
+        return dict(known)
+
+    @cached_property
+    def obstacles(self) -> dict[Point, str]:
+        """Why a point cannot be run here."""
+        study = self.study
+        placed = (
+            own for own in (*study.targets, *study.candidates, *study.choices) if own.obstacle
+        )
+        found = {study.point(own.parameters): own.obstacle or "" for own in placed}
+        skipped = (run for run in self.runs if run.status == "skipped" and study.is_run_here)
+        return found | {run.point: run.cause for run in skipped if run.cause}
+
+    def observed(self, group: Group) -> Runs:
+        """As `measured`, and with the runs that the budget cut off, where they bound the metric."""
+        finished, runs = self.measured(group), self.runs
+        stopped = (r for r in runs if r.run_id in self.cut_off and r.status != "ok")
+        bounds = [
+            (run.point, bound)
+            for run in stopped
+            if self.group_of(run.point) == group and (bound := self._lower_bound(run))
+        ]
+        if not bounds:
+            return finished
+        points = [run.point for run in self.counted if self.group_of(run.point) == group]
+        return Runs(
+            self.located([*points, *(point for point, _ in bounds)]),
+            np.array([*finished.times, *(bound for _, bound in bounds)]),
+            np.arange(len(points) + len(bounds)) >= len(points),
+        )
+
+    def _lower_bound(self, run: RunRow) -> float | None:
+        """Only wall time is sure to be at least as long as the run lasted."""
+        study, metric = self.study, self.study.metric
+        if metric.pattern or metric.meter or metric.is_rate or study.attach or not metric.unit_s:
+            return None
+        try:
+            limit = store.read(store.RunFolder(run.run_id).spec, Spec).request.time_s
+        except FileNotFoundError:  # set aside since runs.csv was made
+            return None
+        # A job's limit also covers its start, which the program's own time leaves out.
+        return min(filter(None, [limit, run.wall_time_s]), default=0) / metric.unit_s
 
     def measured(self, group: Group) -> Runs:
         """The metric as a time: of a rate, the time for a unit of work."""

@@ -1,0 +1,17 @@
+rule estimate:
+    """Model all numeric parameters together, and estimate the points that were not run."""
+    input:
+        inputs_of("estimate"),
+    output:
+        outputs_of("estimate"),
+    log:
+        log_of("estimate"),
+    localrule: True
+    conda:
+        no_environment
+    params:
+        command=command_of("estimate"),
+    message:
+        "Making {output[0]}"
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"
