@@ -15,3 +15,22 @@ rule estimate:
         "Making {output[0]}"
     shell:
         "{params.command} 2>&1 | tee {log:q} >&2"
+
+
+rule draw_surface:
+    """Draw the metric at every candidate, with the measured points marked."""
+    input:
+        inputs_of("draw_surface"),
+    output:
+        outputs_of("draw_surface"),
+    log:
+        log_of("draw_surface"),
+    localrule: True
+    conda:
+        no_environment
+    params:
+        command=command_of("draw_surface"),
+    message:
+        "Making {output[0]}"
+    shell:
+        "{params.command} 2>&1 | tee {log:q} >&2"

@@ -83,11 +83,14 @@ def _prepare(
     overrides: list[str] | None,
     profile: str | None,
     changes: dict[str, Any] | None = None,
+    *,
+    with_next_round: bool = False,
 ) -> "Prepared":
     from scalestudy.execution.planning import prepare
 
     settings = _settings(overrides, profile) | (changes or {})
-    return prepare(files or [], settings, through_slurm=profile is not None)
+    is_slurm = profile is not None
+    return prepare(files or [], settings, through_slurm=is_slurm, may_begin_a_round=with_next_round)
 
 
 def _settings(overrides: list[str] | None, profile: str | None) -> dict[str, Any]:
@@ -121,7 +124,7 @@ def plan(configfile: ConfigFiles = None, config: Overrides = None, profile: Prof
     """Check the config, and show what would run and the most that it can cost."""
     from scalestudy.cli import listings
 
-    prepared = _prepare(configfile, config, profile)
+    prepared = _prepare(configfile, config, profile, with_next_round=True)
     _show_all([*listings.plan_listing(prepared.survey), *prepared.warnings])
 
 
@@ -186,6 +189,7 @@ def retry(
         if (s.status in (*FAILURES, *INTERRUPTIONS) and not s.was_measured)
         or (s.status == "skipped" and s.record)
     }
+    chosen -= {run_id for study in named for run_id in study.cut_off}  # the budget's to decide
     # Studies can share a run and read different metrics from it.
     chosen -= {s.run.run_id for all_ in survey.states.values() for s in all_ if s.status == "ok"}
     for study in named if stale else []:
@@ -254,7 +258,10 @@ def predict(
     name: Annotated[str, typer.Argument(metavar="STUDY")],
     values: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME=VALUE...", help="gpus=16,32; another name picks a series."),
+        typer.Argument(
+            metavar="NAME=VALUE...",
+            help="gpus=16,32; other names say which series.",
+        ),
     ] = None,
     work: Annotated[float | None, typer.Option(help="As forecast.work in the config.")] = None,
     runs: Annotated[float | None, typer.Option(help="As forecast.runs.")] = None,
@@ -271,16 +278,43 @@ def predict(
     settings: dict[str, float | None] = {} if efficiency is None else {"efficiency": efficiency}
     if (work, runs) != (None, None):  # either replaces both of the config's
         settings |= {"work": work, "runs": runs}
-    changes = {"studies": {name: {"predict": asked.sizes, "forecast": settings}}}
-    (study,) = _studies(_prepare(configfile, config, None, changes), [name])
-    found = forecast_listing.answer(study, asked)
+
+    def planned(entries: forecast_listing.Predict) -> Outline:
+        changes = {"studies": {name: {"predict": entries, "forecast": settings}}}
+        return _studies(_prepare(configfile, config, None, changes), [name])[0]
+
+    found = forecast_listing.answer(study, asked, planned)
     if not any(row.value for row in found.points):
         reasons = dict.fromkeys(row.notes or "" for row in found.points)
         raise InputError(f"{name}: {'; '.join(reasons) or 'no forecast: nothing is measured'}")
     if as_json:
         _show_json(forecast_listing.as_json(found))
     else:
-        _show_all(forecast_listing.as_text(study, found))
+        _show_all(forecast_listing.as_text(found))
+
+
+@app.command("suggest")
+def show_suggestions(
+    studies: Studies = None,
+    as_json: AsJson = False,
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+    profile: Profile = None,
+) -> None:
+    """Name the next round of runs within a study's budget. It launches nothing."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small
+    from scalestudy.cli import suggestions  # scikit-learn takes a second
+
+    prepared = _prepare(configfile, config, profile)
+    found = suggestions.of_studies(
+        _studies(prepared, studies), prepared.survey, named=bool(studies)
+    )
+    if as_json:
+        _show_json(suggestions.as_json(found))
+        remarks = [*prepared.warnings, *suggestions.remarks(found)]
+        print(*remarks, sep="\n", end="\n" * bool(remarks), file=sys.stderr)
+    else:
+        _show_all([*suggestions.as_text(found), *prepared.warnings])
 
 
 @app.command()

@@ -78,7 +78,8 @@ def _cause(
                 f"in all, {share} of the time at {at} is lost, against ideal scaling from {first}"
             )
             cause.sentences.append(about(study, key, text))
-    else:
+    # Where few sizes of a series are measured by design, that it cannot tell is no news.
+    elif not (tables.is_sparse and curve.shape == "cannot_tell") or curve.is_unreadable:
         cause.sentences.append(about(study, key, curve.description))
     # The curve's advice would be to offer an overloaded server still more.
     is_overloaded = any(r.kind == "overloaded" and r.point.series == key for r in tables.findings)

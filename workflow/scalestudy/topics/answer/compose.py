@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import counted
 from scalestudy.render import labels
-from scalestudy.topics.answer import batch_sizes, builds, comparisons, mpi, results, splits
+from scalestudy.topics.answer import (
+    batch_sizes,
+    builds,
+    comparisons,
+    estimates,
+    mpi,
+    results,
+    splits,
+)
 from scalestudy.topics.answer.causes import causes
 from scalestudy.topics.answer.recommendation import Recommendation, recommendation
 from scalestudy.topics.answer.regions import Regions
@@ -44,6 +52,7 @@ def answer(study: Outline) -> Answer:
     steps = [standing.next_step()] if standing.next_step() else [*choice.next_steps, *advice]
     parts = {
         "Status": [f"The status is {status}: {reason}.", *standing.details()],
+        "Budget": [*standing.about_the_budget()],
         "Result": [*_results(tables)],
         "Why": [text for cause in why.values() for text in cause.sentences],
         "Split": [*splits.sentences(tables)],
@@ -75,12 +84,16 @@ def _status(
 ) -> tuple[StudyStatus, str]:
     if standing.failed:
         return "failed", standing.summary()
-    if standing.open or not tables.points:
+    if standing.open or standing.has_budget_left or not tables.points:
         return "incomplete", standing.summary()
     kinds = {row.kind for row in tables.findings if row.cost is None or row.cost > _HARMLESS}
     doubts = {row.doubt for row in tables.curves.values()}
     is_wrong = kinds & {*_DOUBTS[2:], *_SET_UP_WRONG} or may_mislead(tables)
+    has_few_sizes = "few_points" in doubts and not tables.is_sparse
+    has_few_points = tables.is_sparse and tables.lacks_estimates
     reasons = {
+        "the budget is too small": standing.lacks_budget,
+        "the budget had to stop some that took too long": standing.cut_off,
         "some profiles could not be read": standing.unread,
         "some logs are left out": standing.left_out,
         "some of the table's runs failed": standing.failed_rows,
@@ -89,7 +102,8 @@ def _status(
         "some points are noisy or suspect": "noisy" in kinds or "noise" in doubts,
         "the runs may not have measured what was meant": is_wrong,
         "its speedups do not mean what they seem to": doubts & set(MISREAD),
-        "too few sizes are measured to tell how it scales": "few_points" in doubts,
+        "too few sizes are measured to tell how it scales": has_few_sizes,
+        "too few points are measured to estimate all candidates": has_few_points,
         "what was asked cannot all be met": choice.is_unmet,
     }
     if found := [reason for reason, holds in reasons.items() if holds]:
@@ -101,17 +115,23 @@ def _results(tables: Tables) -> Iterator[str]:
     study = tables.study
     if not study.kind.is_numeric:
         yield from comparisons.between_values(tables)
+    elif tables.is_sparse:
+        yield from estimates.results(tables)
     elif study.kind.has_speedup or not study.serving:
         yield from results.results(tables)
         yield from comparisons.between_series(tables)
 
 
 def _repetitions(tables: Tables) -> Iterator[str]:
-    yield from results.about_repetitions(tables) if tables.points else ()
+    if tables.points:
+        yield from (estimates if tables.is_sparse else results).about_repetitions(tables)
 
 
 def _forecasts(tables: Tables) -> Iterator[str]:
     study = tables.study
+    if study.has_estimates:
+        yield from estimates.forecasts(tables) if tables.points else ()
+        return
     has_room = len(tables.shown) * len(study.predict) <= MOST_SERIES
     for key in (key for key in tables.shown if not tables.is_unreadable(key)):
         rows = tables.forecasts[key]

@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import counted, show_seconds
 from scalestudy.model.resource_names import resource_named
+from scalestudy.model.rows import Series
 from scalestudy.render import labels
 from scalestudy.render.labels import percent, rough
 from scalestudy.topics.answer import shortfalls
 from scalestudy.topics.answer.statements import about, sentence
 from scalestudy.topics.answer.tables import Tables
+from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.forecast import options, work
 from scalestudy.topics.forecast.rows import OptionRow
 from scalestudy.topics.forecast.sentences import costs, ends, with_notes
@@ -21,6 +23,7 @@ from scalestudy.topics.usage.rows import ATTEMPTS
 
 _AS_CHEAP = 0.03
 _PER_NODE = "If not every size can be had, set forecast.per_node or forecast.sizes."
+_MEASURE_FIRST = "Measure a choice that rests on an estimate once, before you commit many hours."
 
 
 @dataclass
@@ -33,10 +36,14 @@ class Recommendation:
 
 def recommendation(tables: Tables, *, with_requests: bool) -> Recommendation:
     found, study = Recommendation(), tables.study
-    for shared, keys in tables.groups.items():
+    groups, shown = tables.groups, tables.shown
+    if tables.is_sparse:
+        groups, shown = tables.estimated_groups, tables.estimates_shown
+    for shared, keys in groups.items():
         rows = [row for key in keys for row in tables.options[key]]
-        has_choice = sum(len(tables.points[key]) for key in keys) > 1
-        if keys[0] not in tables.shown or not (rows and (has_choice or study.forecast.deadline_s)):
+        known = tables.estimates if tables.is_sparse else tables.points
+        has_choice = sum(len(known[key]) for key in keys) > 1
+        if keys[0] not in shown or not (rows and (has_choice or study.forecast.deadline_s)):
             continue
         if chosen := tables.recommended.get(keys[0]):
             _add_choice(found, tables, chosen, [row for row in rows if row.value])
@@ -53,7 +60,7 @@ def recommendation(tables: Tables, *, with_requests: bool) -> Recommendation:
             found.use += shortfalls.passed_over(tables, keys, None)
             found.next_steps += [about(study, shared, t) for t in shortfalls.way_on(tables, rows)]
             found.is_unmet = True
-    found.next_steps += _about_the_freedom(tables)
+    found.next_steps += _about_the_freedom(tables, groups)
     return found
 
 
@@ -70,20 +77,20 @@ def _add_choice(
     found.use += _better_but_inefficient(study, chosen, rows)
     found.use += _as_cheap(study, rows)
     found.sure += _how_sure(study, chosen, rows)
-    if chosen.basis == "forecast" and not obstacle:
+    if chosen.basis == "forecast" and tables.is_sparse:
+        found.next_steps += [_MEASURE_FIRST] if _MEASURE_FIRST not in found.next_steps else []
+    elif chosen.basis == "forecast" and not obstacle:
         found.next_steps.append(f"Measure {place} once before you commit many hours to it.")
         is_free = not (study.is_run_here or study.forecast.sizes or chosen.nodes)
         if is_free and _PER_NODE not in found.next_steps:
             found.next_steps.append(_PER_NODE)
 
 
-def _about_the_freedom(tables: Tables) -> Iterator[str]:
+def _about_the_freedom(tables: Tables, groups: dict[Series, list[Series]]) -> Iterator[str]:
     study = tables.study
-    has_chosen = any(
-        len(keys) > 1 and keys[0] in tables.recommended for keys in tables.groups.values()
-    )
+    has_chosen = any(len(keys) > 1 and keys[0] in tables.recommended for keys in groups.values())
     if has_chosen and study.forecast.choose is None:
-        names = labels.listed(options.chosen_parameters(study, list(tables.points)))
+        names = labels.listed(options.chosen_parameters(study, [*tables.points, *tables.estimates]))
         yield f"If you are not free to choose {names}, set forecast.choose."
 
 
@@ -129,9 +136,17 @@ def _gives(tables: Tables, row: OptionRow) -> str:
     study = tables.study
     assert row.value and row.efficiency
     verb = "is" if row.basis == "measured" else "is expected to be"
+    efficiency = f"{percent(row.efficiency.value)} efficiency"
+    if tables.is_sparse:
+        first = tables.estimates[row.point.series][0]
+        verb = "was measured at" if row.basis == "measured" else "is estimated at"
+        if row.point.size != first.point.size:
+            is_measured = row.basis == "measured" and first.is_measured
+            efficiency = efficiency if is_measured else f"an estimated {efficiency}"
+            efficiency += f" against {labels.scaled(study, first.point)}"
     text = (
         f"the {study.metric.kind} at {labels.scaled(study, row.point)} {verb} "
-        f"{rough(row.value.value)} {row.unit}, at {percent(row.efficiency.value)} efficiency"
+        f"{rough(row.value.value)} {row.unit}, at {efficiency}"
     )
     if row.time_s or study.forecast.work or study.forecast.runs:
         text += (
@@ -161,23 +176,27 @@ def _better_but_inefficient(study: Outline, chosen: OptionRow, rows: list[Option
 
 def _how_sure(study: Outline, chosen: OptionRow, rows: list[OptionRow]) -> Iterator[str]:
     place, is_measured = labels.place(study, chosen.point), chosen.basis == "measured"
-    text = f"the choice of {place} rests on a {'measurement' if is_measured else 'forecast'}"
+    unmeasured, level = "a forecast", 95 if is_measured else 90
+    if is_sparse(study):
+        unmeasured, level = "an estimate", 90
+    text = f"the choice of {place} rests on {'a measurement' if is_measured else unmeasured}"
     name, interval = "efficiency", ends(chosen.efficiency, percent)
     if study.forecast.deadline_s:
         name, interval = "time", ends(chosen.time_s, show_seconds)
     if interval:
-        text += f", and the {95 if is_measured else 90}% interval of its {name} is {interval}"
+        text += f", and the {level}% interval of its {name} is {interval}"
     if chosen.time_s and (chosen.time_s.high or 0) > (study.forecast.deadline_s or float("inf")):
         text += ", so it may miss the deadline"
     yield sentence(with_notes(text, chosen.notes))
     measured = options.recommend(study, [row for row in rows if row.basis == "measured"])
-    if measured and not is_measured:
+    if measured and not is_measured and not is_sparse(study):
         yield f"Of the measured choices alone, it would be {labels.place(study, measured.point)}."
 
 
 def _request(study: Outline, chosen: OptionRow) -> list[str]:
     """requests.csv has only the measured sizes and those of `predict`."""
-    targets = [own for own in study.candidates if study.point(own.parameters) == chosen.point]
+    placed = (*study.candidates, *study.choices)
+    targets = [own for own in placed if study.point(own.parameters) == chosen.point][:1]
     attempts = [row for row in ATTEMPTS.read(study) if row.point.series == chosen.point.series]
     for row in request_rows(replace(study, targets=targets), attempts) if attempts else ():
         if row.point == chosen.point and row.config:

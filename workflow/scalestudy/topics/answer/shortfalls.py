@@ -9,6 +9,7 @@ from scalestudy.render import labels
 from scalestudy.render.labels import percent
 from scalestudy.topics.answer.statements import about
 from scalestudy.topics.answer.tables import Tables
+from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.forecast import options
 from scalestudy.topics.forecast.blend import MIN_POINTS
 from scalestudy.topics.forecast.rows import OptionRow
@@ -27,7 +28,9 @@ def nearest(study: Outline, rows: Sequence[OptionRow]) -> str:
         assert row
         wanted = f"keeps {percent(study.forecast.efficiency)} efficiency"
         verb, figure = "reach", percent(options.efficiency(row))
-    does = f"was measured to {verb}" if row.basis == "measured" else f"is expected to {verb}"
+    # An efficiency may be against an estimate.
+    is_measured = row.basis == "measured" and (deadline or not is_sparse(study))
+    does = f"was measured to {verb}" if is_measured else f"is expected to {verb}"
     place = labels.place(study, row.point)
     choice = "no choice" if len(known) == len(rows) else "no choice that can be judged"
     return f"{choice} {wanted}; the nearest is {place}, which {does} {figure}"
@@ -39,6 +42,8 @@ def passed_over(tables: Tables, keys: Sequence[Series], chosen: OptionRow | None
     if unjudged := [row for row in tables.options[key] if not row.value]:
         at = labels.scaled(study, unjudged[0].point)
         yield about(study, key, f"at {at} there is {unjudged[0].notes}")
+    if tables.is_sparse:  # where every candidate is offered
+        return
     offered = {row.point.size for row in tables.options[key]}
     left_out = [
         size
@@ -70,6 +75,8 @@ def way_on(tables: Tables, rows: Sequence[OptionRow]) -> Iterator[str]:
         yield "allow more time, or ask for less work"
     elif study.forecast.sizes:
         yield "add larger sizes to forecast.sizes, or allow more time"
+    elif tables.is_sparse:
+        yield f"nothing past {at} was considered; add larger candidates, or allow more time"
     elif len(tables.points[key]) < MIN_POINTS:
         yield f"nothing past {at} was considered; measure larger sizes, or allow more time"
     else:
@@ -84,6 +91,8 @@ def way_on(tables: Tables, rows: Sequence[OptionRow]) -> Iterator[str]:
 def _floor(tables: Tables, row: OptionRow) -> float | None:
     """The time at the upper end of Amdahl's cap."""
     curve = tables.curves.get(row.point.series)
+    if tables.is_sparse:  # whose speedups have another baseline than the cap
+        return None
     if not (curve and curve.speedup_limit and curve.speedup_limit.high and row.speedup):
         return None
     return options.seconds(row) * row.speedup.value / curve.speedup_limit.high

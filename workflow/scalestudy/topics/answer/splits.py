@@ -85,6 +85,8 @@ def sentences(tables: Tables) -> Iterator[str]:
         yield sentence(_best(tables.study, group, times))
     if len(found) > _MOST_SIZES:
         yield f"scaling.csv has the splits of {counted(len(found) - _MOST_SIZES, 'more size')}."
+    if found and tables.is_sparse:
+        yield "Only the splits that were measured are compared here."
     if differing := _differing(tables.study, found):
         yield (
             f"The splits also differ in {labels.listed(differing)}; they can be compared only "

@@ -7,15 +7,19 @@ from typing import Any, TypeVar
 
 from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Row, Series
+from scalestudy.model.status import FAILURES
 from scalestudy.model.values import is_a_number
 from scalestudy.topics.answer.statements import MOST_SERIES
+from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.findings.rows import FINDINGS, FindingRow
 from scalestudy.topics.forecast import options
+from scalestudy.topics.forecast.joint import Joint
 from scalestudy.topics.forecast.rows import CURVES, FORECAST, MISREAD, OPTIONS, PROPOSAL, OptionRow
 from scalestudy.topics.runs.rows import RUNS
 from scalestudy.topics.scaling.rows import SCALING, ScalingRow
 
 R = TypeVar("R", bound=Row)
+_MOST_SPARSE = 3
 
 
 def by_series(rows: Iterable[R]) -> dict[Series, list[R]]:
@@ -29,11 +33,21 @@ def _natural(key: Series) -> list[tuple[float, str]]:
     return [(float(text) if is_a_number(text) else 0, text) for text in key]
 
 
+def _firsts(groups: Iterable[list[Series]]) -> list[Series]:
+    places = {key: at for keys in groups for at, key in enumerate(keys)}
+    kept = set(sorted(places, key=places.__getitem__)[:MOST_SERIES])
+    return [key for key in places if key in kept]
+
+
 class Tables:
     def __init__(self, study: Outline) -> None:
         self.study = study
         self.runs = RUNS.read(study)
-        self.points = dict(by_series(SCALING.read(study)))
+        scaling = SCALING.read(study)
+        self.points = dict(by_series(scaling))
+        self.joint, self.is_sparse = Joint.read(study, scaling), is_sparse(study)
+        valued = (row for row in self.joint.candidates if row.value)
+        self.estimates = dict(by_series(sorted(valued, key=lambda row: row.point.size)))
         self.curves = {row.point.series: row for row in CURVES.read(study)}
         self.forecasts = by_series(FORECAST.read(study))
         self.options = by_series(OPTIONS.read(study))
@@ -80,9 +94,24 @@ class Tables:
     @cached_property
     def shown(self) -> list[Series]:
         """Those that get sentences of their own: each group's first, before any group's second."""
-        places = {key: at for keys in self.groups.values() for at, key in enumerate(keys)}
-        kept = set(sorted(places, key=places.__getitem__)[:MOST_SERIES])
-        return [key for key in places if key in kept]
+        if self.is_sparse:  # where only the series with the most points have a shape to tell of
+            keys = sorted(self.points, key=_natural)
+            kept = sorted(keys, key=lambda key: -len(self.points[key]))[:_MOST_SPARSE]
+            return [key for key in keys if key in kept]
+        return _firsts(self.groups.values())
+
+    @cached_property
+    def estimated_groups(self) -> dict[Series, list[Series]]:
+        """As `groups`, of the series with estimates. Of many: the first, middle and last."""
+        groups = options.choices(self.study, sorted(self.estimates, key=_natural))
+        shared = list(groups)
+        if len(shared) > MOST_SERIES:
+            shared = [shared[0], shared[len(shared) // 2], shared[-1]]
+        return {own: sorted(groups[own], key=lambda k: k not in self.recommended) for own in shared}
+
+    @cached_property
+    def estimates_shown(self) -> list[Series]:
+        return _firsts(self.estimated_groups.values())
 
     def is_unreadable(self, key: Series) -> bool:
         return key in self.curves and self.curves[key].is_unreadable
@@ -99,6 +128,12 @@ class Tables:
     def baseline(self, key: Series) -> float:
         return self.points[key][0].point.size if key in self.points else 1
 
-    @cached_property
+    @property
     def work_baselines(self) -> dict[Series, float]:
-        return options.work_baselines(self.study, (rows[0] for rows in self.points.values()))
+        return self.joint.work_baselines
+
+    @cached_property
+    def lacks_estimates(self) -> bool:
+        """Whether the model is silent on some candidates, although no run failed there."""
+        tried = {run.point for run in self.runs if run.status in FAILURES}
+        return any(not row.value and row.point not in tried for row in self.joint.candidates)

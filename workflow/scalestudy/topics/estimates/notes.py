@@ -42,7 +42,7 @@ class Notes:
     def failure(self, point: Point) -> str | None:
         if (run := self._failed.get(self._space.key_of(point))) is None:
             return None
-        if run.run_id in self._space.cut_off:
+        if run.run_id in self._study.cut_off:
             return "no estimate: its run was stopped so as to keep the budget"
         return f"no estimate: its run ended as {run.status}"
 

@@ -32,7 +32,6 @@ class Space:
         self.runs = [run for run in runs if run.point.scaled and not study.exclusion(run.point)]
         self.counted = [run for run in self.runs if run.status == "ok" and run.value]
         self._allocations: dict[tuple[str, ...], Allocation] = {}
-        self.cut_off = set(getattr(study, "cut_off", ()))
         self._values: dict[str, list[str]] = {}
 
     @cached_property
@@ -140,7 +139,7 @@ class Space:
     def observed(self, group: Group) -> Runs:
         """As `measured`, and with the runs that the budget cut off, where they bound the metric."""
         finished, runs = self.measured(group), self.runs
-        stopped = (r for r in runs if r.run_id in self.cut_off and r.status != "ok")
+        stopped = (r for r in runs if r.run_id in self.study.cut_off and r.status != "ok")
         bounds = [
             (run.point, bound)
             for run in stopped

@@ -55,9 +55,8 @@ def noisy(at: Evidence) -> Finding | None:
         advice.append("measure it again, or exclude it")
     if spread > _NOISY:
         evidence.append(f"its {len(values)} runs vary by {spread:.0%}")
-        advice.append(
-            f"±{_NOISY:.0%} needs {max(_repetitions_for(spread), len(values))} repetitions"
-        )
+        needed = f"±{_NOISY:.0%} needs {max(_repetitions_for(spread), len(values))} repetitions"
+        advice.append("a larger budget allows more repetitions" if at.study.budget else needed)
     crowded = [own for run in at.usage if (own := run.other_load_cores or 0) > _BUSY_CORES]
     if is_shared or (beside or 0) > _BUSY_CORES:
         evidence.append(

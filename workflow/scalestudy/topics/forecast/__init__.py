@@ -7,7 +7,7 @@ TOPIC = Topic(
         Step(
             "forecast",
             "forecasts:write",
-            inputs=["runs.csv", "scaling.csv"],
+            inputs=["runs.csv", "scaling.csv", "estimates.csv", "figures/predicted.csv"],
             outputs=[
                 *("forecast.csv", "curves.csv", "laws.csv", "options.csv", "decisions.csv"),
                 *("figures/forecast-band.csv", "figures/proposal.csv"),
@@ -17,7 +17,7 @@ TOPIC = Topic(
         Step(
             "draw_options",
             "figures:draw",
-            inputs=["options.csv", "scaling.csv"],
+            inputs=["options.csv", "scaling.csv", "estimates.csv", "figures/predicted.csv"],
             outputs=figures("options"),
             applies=lambda study: study.kind.scales_resources,
         ),

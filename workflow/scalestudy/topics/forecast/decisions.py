@@ -4,21 +4,26 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Estimate
 from scalestudy.model.search import Array
 from scalestudy.render import labels
 from scalestudy.topics.forecast.rows import DecisionRow, Goal, OptionRow
-from scalestudy.topics.forecast.series import Measurements
+from scalestudy.topics.scaling.rows import ScalingRow
 
 _SLACK = 1 - 1e-9
 
 
-def decide(series: Measurements, options: Sequence[OptionRow]) -> Iterator[DecisionRow]:
-    """A row a goal, if some option meets it."""
-    rows = [row for row in options if row.efficiency]
-    if len(series.rows) < 2 or not rows:
+def decide(
+    study: Outline,
+    options: Sequence[OptionRow],
+    measured: Sequence[ScalingRow | OptionRow],
+    knee: float | None = None,
+) -> Iterator[DecisionRow]:
+    """Of one series: a row a goal, if some option meets it."""
+    if not (rows := [row for row in options if row.efficiency]):
         return
-    sizes, wanted = np.array([row.point.size for row in rows]), series.study.forecast.efficiency
+    sizes, wanted = np.array([row.point.size for row in rows]), study.forecast.efficiency
     middle, *ends = np.array(
         [(own.value, own.low or own.value, own.high or own.value) for own in _efficiencies(rows)]
     ).T
@@ -36,11 +41,11 @@ def decide(series: Measurements, options: Sequence[OptionRow]) -> Iterator[Decis
     for goal, choose in goals.items():
         best, notes = choose(middle), []
         allowed = [sizes[choose(efficiencies)] for efficiencies in ends]
-        if goal == "fastest" and (knee := series.account.knee) and knee in sizes:
+        if goal == "fastest" and knee and knee in sizes:
             best, allowed = int(np.searchsorted(sizes, knee)), []
             notes.append("larger sizes gain little or nothing")
-        if goal == "efficient" and (below := _inefficient_before(series, sizes[best])):
-            notes.append(f"efficiency is lower at {labels.sizes(series.study, *below)}")
+        if goal == "efficient" and (below := _inefficient_before(measured, wanted, sizes[best])):
+            notes.append(f"efficiency is lower at {labels.sizes(study, *below)}")
         row = rows[best]
         assert row.basis and row.value and row.speedup and row.efficiency
         yield DecisionRow(
@@ -65,10 +70,11 @@ def _efficiencies(rows: Sequence[OptionRow]) -> list[Estimate]:
     return [row.efficiency for row in rows if row.efficiency]
 
 
-def _inefficient_before(series: Measurements, size: float) -> list[float]:
-    wanted = series.study.forecast.efficiency * _SLACK
+def _inefficient_before(
+    measured: Sequence[ScalingRow | OptionRow], wanted: float, size: float
+) -> list[float]:
     return [
         row.point.size
-        for row in series.rows
-        if row.point.size < size and row.efficiency and row.efficiency.value < wanted
+        for row in measured
+        if row.point.size < size and row.efficiency and row.efficiency.value < wanted * _SLACK
     ]

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from scalestudy.model.outline import Outline
 from scalestudy.render import axis, labels, marks, style
 from scalestudy.topics.forecast import options, work
+from scalestudy.topics.forecast.joint import Joint
 from scalestudy.topics.forecast.rows import OPTIONS, OptionRow
 from scalestudy.topics.scaling.rows import SCALING
 
@@ -120,7 +121,7 @@ def _about_the_work(study: Outline, series: Sequence[marks.Drawn[OptionRow]]) ->
     rows = [row for drawn in series for row in drawn.rows]
     if not all(row.time_s for row in rows):
         return "For the same amount of work"
-    baselines = set(options.work_baselines(study, SCALING.read(study)).values())
+    baselines = set(Joint.read(study, SCALING.read(study)).work_baselines.values())
     if len(baselines) > 1 and study.kind.grows_work and not study.forecast.runs:
         return "For the smallest measured problem of each choice"
     return f"For {work.named(study, min(baselines))}"

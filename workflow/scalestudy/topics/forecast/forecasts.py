@@ -10,9 +10,11 @@ import numpy as np
 
 from scalestudy.model.outline import Outline, Target
 from scalestudy.model.rows import Series
+from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.forecast import options, work
 from scalestudy.topics.forecast.decisions import decide
 from scalestudy.topics.forecast.descriptions import describe
+from scalestudy.topics.forecast.joint import Joint
 from scalestudy.topics.forecast.outlook import Outlook
 from scalestudy.topics.forecast.rows import (
     BAND,
@@ -37,7 +39,8 @@ _BAND_POINTS = 24
 
 
 def write(study: Outline) -> None:
-    forecasts = Forecasts(study, RUNS.read(study), SCALING.read(study))
+    scaling = SCALING.read(study)
+    forecasts = Forecasts(study, RUNS.read(study), scaling, joint=Joint.read(study, scaling))
     CURVES.write(study, forecasts.curves())
     LAWS.write(study, forecasts.laws())
     FORECAST.write(study, forecasts.points())
@@ -54,12 +57,17 @@ class Forecasts:
         runs: list[RunRow],
         scaling: list[ScalingRow],
         only: Container[Series] | None = None,
+        joint: Joint | None = None,
     ) -> None:
-        self._study, self.work_baselines = study, options.work_baselines(study, scaling)
+        self._study, self._only, self._joint = study, only, joint or Joint(study, scaling)
+        self.work_baselines = self._joint.work_baselines
         every = series_in(study, runs, scaling)
-        self._series = {key: series for key, series in every.items() if only is None or key in only}
+        self._series = {key: series for key, series in every.items() if self._is_wanted(key)}
         self._candidates = _by_series(study, study.candidates)
         self._outlooks = self._outlooks_for(study)
+
+    def _is_wanted(self, key: Series) -> bool:
+        return self._only is None or key in self._only
 
     def _outlooks_for(self, study: Outline) -> dict[Series, Outlook]:
         targets = _by_series(study, study.targets)
@@ -75,8 +83,12 @@ class Forecasts:
             yield from (curve_row(series) for series in self._series.values() if series.rows)
 
     def points(self) -> Iterator[ForecastRow]:
-        for outlook in self._outlooks.values():
-            yield from map(_as_forecast, outlook.at(self._study.predict, as_forecast=True))
+        return map(_as_forecast, self._asked(self._study, self._outlooks))
+
+    def _asked(self, study: Outline, outlooks: dict[Series, Outlook]) -> Iterator[OptionRow]:
+        own = [row for one in outlooks.values() for row in one.at(study.predict, as_forecast=True)]
+        rows = self._joint.forecasts(study, own) if self._joint.predicted else own
+        return (row for row in rows if self._is_wanted(row.point.series))
 
     def band(self) -> Iterator[ForecastRow]:
         predict = self._study.predict
@@ -111,12 +123,34 @@ class Forecasts:
             yield from (replace(row, recommended=True) if row is chosen else row for row in rows)
 
     def decisions(self) -> Iterator[DecisionRow]:
-        for key, series in self._series.items():
-            yield from decide(series, self._options[key])
+        study = self._study
+        for key, rows in self._options.items():
+            if is_sparse(study):
+                measured = [row for row in rows if row.basis == "measured"]
+                yield from decide(study, rows, measured) if len(rows) > 1 else ()
+            elif len((series := self._series[key]).rows) > 1:
+                yield from decide(study, rows, series.rows, series.account.knee)
 
     def proposal(self) -> Iterator[OptionRow]:
         """The measured sizes, those of `predict`, and the recommended one."""
-        outlooks = self._outlooks_for(work.of_a_proposal(self._study))
+        study = work.of_a_proposal(self._study)
+        outlooks = self._outlooks_for(study)
+        rows = list(self._of_estimates(study) if is_sparse(study) else self._of_series(outlooks))
+        yield from rows
+        places = {(row.point.series, row.point.size) for row in rows}
+        for row in self._asked(study, outlooks) if self._joint.predicted else ():
+            if row.value and (row.point.series, row.point.size) not in places:
+                is_alike = not is_sparse(study) or self._joint.shares_its_baseline(row)
+                yield row if is_alike else replace(row, speedup=None, efficiency=None)
+
+    def _of_estimates(self, study: Outline) -> Iterator[OptionRow]:
+        chosen = {row.point for row in self._recommended.values()}
+        rows = {row.point: row for row in (*self._joint.candidates, *self._joint.predicted)}
+        for point, row in rows.items():
+            if row.is_measured or point in chosen:
+                yield replace(self._joint.row(study, row), recommended=point in chosen)
+
+    def _of_series(self, outlooks: dict[Series, Outlook]) -> Iterator[OptionRow]:
         for key, series in self._series.items():
             chosen = self._recommended.get(key)
             sizes = {*series.row_at, *self._study.predict, *([chosen.point.size] if chosen else [])}
@@ -126,6 +160,8 @@ class Forecasts:
 
     @cached_property
     def _options(self) -> dict[Series, list[OptionRow]]:
+        if is_sparse(self._study):
+            return {key: own for key, own in self._joint.options().items() if self._is_wanted(key)}
         found = {}
         for key, series in self._series.items():
             sizes = options.candidates(series, self._candidates[key], len(self._series))
@@ -138,16 +174,19 @@ class Forecasts:
     def _recommended(self) -> dict[Series, OptionRow]:
         study, found = self._study, {}
         measured = [key for key, series in self._series.items() if series.rows]
-        for keys in options.choices(study, measured).values():
+        unreadable = {key for key in measured if self._series[key].is_unreadable}
+        offered = list(self._options) if is_sparse(study) else measured
+        for keys in options.choices(study, offered).values():
             rows = [row for key in keys for row in self._worthwhile(key)]
             best = options.recommend(study, rows)
-            if best and not self._series[best.point.series].is_unreadable:
+            if best and best.point.series not in unreadable:
                 found[best.point.series] = best
         return found
 
     def _worthwhile(self, key: Series) -> list[OptionRow]:
         """On a plateau, what is fastest is an accident of noise."""
-        rows, knee = self._options[key], self._series[key].account.knee
+        rows = self._options[key]
+        knee = None if is_sparse(self._study) else self._series[key].account.knee
         if knee is None or self._study.forecast.deadline_s:
             return rows
         first = next((row.point.size for row in rows if row.point.size >= knee and row.value), knee)

@@ -50,7 +50,8 @@ class Outlook:
         for size, cost in zip(sizes, map(Estimate, *ends), strict=True):
             efficiency = cost.inverted().times(float(account.costs[0]))
             row = self._row(self._point(size), self._series.value(size, cost), efficiency)
-            yield replace(row, basis="forecast", notes="; ".join(self._cautions(size)) or None)
+            notes = "; ".join(filter(None, [*self._cautions(size), row.notes]))
+            yield replace(row, basis="forecast", notes=notes or None)
 
     def _row(self, point: Point, value: Estimate, efficiency: Estimate | None) -> OptionRow:
         study, baseline = self._study, float(self._series.sizes[0])
@@ -72,7 +73,15 @@ class Outlook:
             cores=cost.cores,
             gpus=cost.gpus,
             nodes=cost.nodes,
+            notes=self._about_the_baseline() if efficiency else None,
         )
+
+    def _about_the_baseline(self) -> str | None:
+        """Where estimates.csv may have another."""
+        if not self._series.starts_late:
+            return None
+        at = labels.sizes(self._study, float(self._series.sizes[0]))
+        return f"takes the series' smallest measured size, {at}, as its baseline"
 
     def _point(self, size: float) -> Point:
         target = self._planned.get(size)

@@ -11,8 +11,10 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Estimate, Point, Series
 from scalestudy.model.search import Array
 from scalestudy.model.status import FAILURES
+from scalestudy.model.values import as_text
 from scalestudy.render import labels
 from scalestudy.store.staleness import stale_runs
+from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.forecast.account import Account
 from scalestudy.topics.forecast.allocation import Allocation
 from scalestudy.topics.forecast.blend import MIN_POINTS
@@ -34,6 +36,7 @@ class Measurements:
     rows: list[ScalingRow]  # by rising size
     runs: list[RunRow]  # also those that do not count
     mixes_old_and_new: bool = False
+    starts_late: bool = False  # in a study with estimates, whose baseline may be a smaller size
 
     @cached_property
     def sizes(self) -> Array:
@@ -77,7 +80,13 @@ class Measurements:
 
     @property
     def is_unreadable(self) -> bool:
-        return self.account.reading.doubt in UNREADABLE
+        return self.doubt in UNREADABLE
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """Two runs give a wide interval. Where a model pools the noise, that is no fault."""
+        doubt = self.account.reading.doubt
+        return "few_points" if doubt == "noise" and is_sparse(self.study) else doubt
 
     def _doubt(self) -> Doubt | None:
         if self.mixes_old_and_new:
@@ -133,6 +142,9 @@ def series_in(
         rows.setdefault(study.point(planned.parameters).series, [])
     for run in runs:
         of_series[run.point.series].append(run)
+    sizes = [row.point.size for row in scaling]
+    sizes += [float(as_text(size)) for size in study.grid.get(study.scale, [])]
+    smallest = min(sizes, default=0) if study.has_estimates else math.inf
     return {
         key: Measurements(
             study,
@@ -140,6 +152,7 @@ def series_in(
             members,
             of_series[key],
             len({run.run_id in stale for run in of_series[key] if run.status == "ok"}) > 1,
+            starts_late=bool(members) and members[0].point.size > smallest,
         )
         for key, members in rows.items()
     }

@@ -8,6 +8,7 @@ from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Estimate
 from scalestudy.render import labels
 from scalestudy.render.labels import percent, rough
+from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.forecast.noise import half_width
 from scalestudy.topics.forecast.rows import CurveRow, CurveShape
 from scalestudy.topics.forecast.series import Measurements
@@ -36,7 +37,7 @@ def curve_row(series: Measurements) -> CurveRow:
         loss=series.account.loss,
         serial_fraction=reading.serial_fraction,
         speedup_limit=series.account.limit,
-        doubt=reading.doubt,
+        doubt=series.doubt,
     )
 
 
@@ -139,7 +140,7 @@ class _Words:
         return f"dips to {lows}{more}, and recovers to {self._efficiency(after)}"
 
     def _doubt(self) -> str:
-        match self._reading.doubt:
+        match self._series.doubt:
             case "stale":
                 return "its curve mixes runs from before and after a change, so it says nothing yet"
             case "unit" if self._series.misreading:
@@ -181,6 +182,8 @@ class _Words:
         ]
         if falls:
             yield f"efficiency also {', and '.join(falls[:2])}"
+        if self._series.starts_late and reading.shape != "cannot_tell":
+            yield f"the baseline here is {self._at(0)}, the smallest measured size of this series"
 
     def advice(self) -> str | None:
         at, last, look = self._reading.at, self._last, where_to_look(self._study)
@@ -213,14 +216,16 @@ class _Words:
                 return f"measure {sizes} again, to see whether the dip is real"
         return self._runs_that_would_tell()
 
-    def _runs_that_would_tell(self) -> str:
-        series, doubt = self._series, self._reading.doubt
+    def _runs_that_would_tell(self) -> str | None:
+        series, doubt = self._series, self._series.doubt
         if doubt == "stale":
             return "measure the stale runs again after `scalestudy retry --stale`"
         if series.misreading:
             return series.misreading[1]
         if doubt == "same_cores":
             return "set scaling: compare, to compare the ways of sharing them out"
+        if is_sparse(self._study):  # which runs to add is the budget's choice, over all series
+            return None
         if doubt == "noise" and (points := self._noisy_few()):
             return f"look in runs.csv for a disturbed run at {self._at(*points)}, and measure again"
         repetitions = min(row.repetitions for row in series.rows)

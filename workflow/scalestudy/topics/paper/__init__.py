@@ -10,6 +10,7 @@ TOPIC = Topic(
             inputs=[
                 *("scaling.csv", "runs.csv", "serving.csv"),
                 *("forecast.csv", "curves.csv", "figures/proposal.csv"),
+                *("estimates.csv", "figures/predicted.csv"),
             ],
             outputs=["paper/"],
         )

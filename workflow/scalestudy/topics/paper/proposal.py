@@ -1,17 +1,21 @@
 """For an application for compute time: what was measured, what is forecast, and the total."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import show_seconds, some_of
 from scalestudy.model.resource_names import resource_named
-from scalestudy.model.rows import Estimate
+from scalestudy.model.rows import Estimate, Series
 from scalestudy.render import labels, text_tables
 from scalestudy.render.labels import percent, rough
 from scalestudy.render.text_tables import TextTable, known, ranged
+from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.forecast import options, work
+from scalestudy.topics.forecast.joint import Joint
 from scalestudy.topics.forecast.rows import CURVES, PROPOSAL, OptionRow
 from scalestudy.topics.forecast.sentences import costs, ends, with_notes
+from scalestudy.topics.scaling.rows import SCALING
 
 _COUNTS: dict[str, Callable[[OptionRow], float | None]] = {
     "Nodes": lambda row: row.nodes,
@@ -25,11 +29,17 @@ class Proposal:
         self._study, self._rows = work.of_a_proposal(study), PROPOSAL.read(study)
         self._chosen = [row for row in self._rows if row.recommended]
         self._unreadable = {row.point.series for row in CURVES.read(study) if row.is_unreadable}
-        self._baselines: dict[tuple[str, ...], float] = {}
-        for row in self._rows:
-            self._baselines.setdefault(row.point.series, row.point.size)
-        measured = [row for row in self._rows if row.basis == "measured"]
-        self._work_baselines = options.work_baselines(study, measured)
+        scaling = SCALING.read(study)
+        joint = Joint.read(study, scaling)
+        self._work_baselines = joint.work_baselines
+        self._baselines: dict[Series, float] = {}
+        for measured in scaling:
+            self._baselines.setdefault(measured.point.series, measured.point.size)
+        if is_sparse(study):
+            self._baselines = {r.point.series: r.baseline for r in joint.candidates if r.baseline}
+        rows = [*joint.candidates, *joint.predicted] if is_sparse(study) else []
+        self._on_estimates = {row.point for row in rows if row.baseline_basis == "estimated"}
+        self._measured_level = 90 if is_sparse(study) else 95
         units = [work.hours(row).keys() for row in self._chosen or self._rows]
         shared = (unit for unit in next(iter(units), ()) if all(unit in own for own in units))
         priced = [f"{per.replace('_', '-')}s" for per in study.forecast.price]
@@ -39,10 +49,10 @@ class Proposal:
         """Paragraphs and tables, in order."""
         blocks: list[str | TextTable] = []
         for basis, opening, level in (
-            ("measured", "Measured", 95),
+            ("measured", "Measured", self._measured_level),
             ("forecast", "Forecast, and not measured", 90),
         ):
-            table = self._table([row for row in self._rows if row.basis == basis])
+            table = self._table([self._shown(row) for row in self._rows if row.basis == basis])
             if table.rows:
                 has_intervals = any(cell.endswith("]") for row in table.rows for cell in row)
                 intervals = f" In brackets: {level}% intervals." if has_intervals else ""
@@ -52,6 +62,11 @@ class Proposal:
             if blocks
             else ["No point has been measured."]
         )
+
+    def _shown(self, row: OptionRow) -> OptionRow:
+        """A speedup over an estimate has no place among the measurements."""
+        is_mixed = row.basis == "measured" and row.point in self._on_estimates
+        return replace(row, speedup=None, efficiency=None) if is_mixed else row
 
     def _table(self, rows: Sequence[OptionRow]) -> TextTable:
         study, own = self._study, resource_named(self._study.scale)
@@ -83,6 +98,10 @@ class Proposal:
                 else "each series' smallest size"
             )
             text = f"Speedup and efficiency are for {study.scaling} scaling, relative to {over}. "
+            if self._on_estimates:
+                text += "Where that baseline is an estimate, only forecasts are set against it. "
+            elif study.predict_points and not is_sparse(study):
+                text += "A forecast may have an estimated baseline; its note in forecast.csv says. "
         if all(row.time_s for row in self._rows):
             sizes = sorted(set(self._work_baselines.values()))
             works = dict.fromkeys(work.named(study, size) for size in sizes)
@@ -134,7 +153,7 @@ class Proposal:
         bases = {row.basis for row in self._chosen}
         about = "The range is that of the forecast's 90% interval."
         if bases == {"measured"}:
-            about = "The range is the 95% interval of the measured mean."
+            about = f"The range is the {self._measured_level}% interval of the measured mean."
         if any(row.time_s and row.time_s.low is None for row in self._chosen):
             about = "It rests on a single run, so its range is not known."
         elif "range" not in totals[0]:

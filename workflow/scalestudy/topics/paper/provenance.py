@@ -10,6 +10,7 @@ from scalestudy.model.quantities import some_of
 from scalestudy.model.values import as_text
 from scalestudy.store.records import OVERSUBSCRIBED, Record, Spec
 from scalestudy.store.staleness import stale_runs
+from scalestudy.topics.paper import estimates
 from scalestudy.topics.runs.rows import RUNS
 from scalestudy.topics.scaling.rows import SCALING
 
@@ -83,12 +84,19 @@ class Provenance:
         parts = [self._setting(), self._metric(), self._statistics(), self._omissions()]
         if self._study.metric.checks:
             parts.insert(2, "A run counts only if its result passed the study's check.")
+        forecasts = "Forecasts"
+        if self._study.has("estimates.csv"):
+            parts += estimates.sentences(self._study, self._runs)
+            forecasts = "Forecasts of a series from its own points, where it has enough,"
         if self._study.predict:
             parts.append(
-                "Forecasts follow the law that the curve's shape settles on, or else a weighted "
+                f"{forecasts} follow the law that the curve's shape settles on, or else a weighted "
                 "geometric mean of fitted scaling laws. Their 90% intervals allow for "
                 "noise, disagreement between the laws and distance from the data."
             )
+        if self._study.has("estimates.csv") and (self._study.predict or self._study.predict_points):
+            others = "All other forecasts" if self._study.predict else "Forecasts"
+            parts.append(f"{others} come from the same regression as the estimates.")
         return " ".join(filter(None, parts))
 
     def _setting(self) -> str:
@@ -142,17 +150,28 @@ class Provenance:
         study = self._study
         counts = sorted({point.repetitions for point in self._points})
         mean = "harmonic mean" if study.metric.is_rate else "mean"
+        point = "measured point" if study.has_estimates else "point"
         text = "Each point is one run, so there are no intervals."
+        if study.has_estimates:
+            text = "Each measured point is one run, so the measurements alone give no intervals."
         if counts != [1]:
             runs = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
+            whose = "Intervals of repeated measurements" if study.has_estimates else "Intervals"
             text = (
-                f"Each point is the {mean} of {runs} runs. Intervals are 95% Student intervals on "
+                f"Each {point} is the {mean} of {runs} runs. {whose} are 95% Student intervals on "
                 "the logarithm, for a ratio with Welch's degrees of freedom."
             )
         if baselines := _distinct(
             study.shown_value(study.scale, point.baseline or "") for point in self._points
         ):
-            text += f" Speedup is relative to {study.x_label} = {baselines} in the same series"
+            speedup = "Measured speedup" if study.has_estimates else "Speedup"
+            over = f"{speedup} is relative to {study.x_label} = {baselines} in the same series"
+            if study.has_estimates and len({point.baseline for point in self._points}) > 1:
+                over = (
+                    f"{speedup} is relative to the smallest measured value of {study.x_label} in "
+                    "the same series, which differs between series"
+                )
+            text += f" {over}"
             text += f", under {study.scaling} scaling." if study.kind.scales_resources else "."
         return text
 
@@ -170,7 +189,8 @@ class Provenance:
         notes = Counter(
             note for record in self._records for note in record.notes if note != OVERSUBSCRIBED
         )
-        lost = sum(run.status not in ("ok", "skipped") for run in self._runs)
+        stopped = sum(run.run_id in study.cut_off for run in self._runs if run.status != "ok")
+        lost = sum(run.status not in ("ok", "skipped") for run in self._runs) - stopped
         shared = sum(bool(point.oversubscribed) for point in self._points)
         stale = stale_runs(study)
         changed = _distinct(name for names in stale.values() for name in names)
@@ -178,6 +198,8 @@ class Provenance:
             reasons and f"Excluded: {reasons}.",
             lost
             and f"Of {len(self._runs)} runs, {lost} failed or had not ended, and are left out.",
+            stopped
+            and f"To keep the budget, {stopped} of {len(self._runs)} runs had to be stopped.",
             shared and f"At {shared} of {len(self._points)} points, replicas shared cores or GPUs.",
             stale and f"After {len(stale)} of {len(self._records)} runs, {changed} changed.",
             *(f"In {count} of {len(self._records)} runs: {note}." for note, count in notes.items()),

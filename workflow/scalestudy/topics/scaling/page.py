@@ -19,12 +19,15 @@ def section(page: Page, study: Outline) -> str:
 
 
 def points_table(study: Outline) -> TextTable:
+    rows = SCALING.read(study)
+    names_baselines = study.has_estimates and len({row.baseline for row in rows}) > 1
     return text_tables.make(
         study,
-        SCALING.read(study),
+        rows,
         {
             "Runs": lambda row: str(row.repetitions),
             study.metric_label: lambda row: ranged(row.value, 4),
+            "Baseline": lambda row: row.baseline if names_baselines else None,
             "Speedup": lambda row: ranged(row.speedup, 3),
             "Efficiency": lambda row: share(row.efficiency.value) if row.efficiency else None,
             "Karp-Flatt": lambda row: known(row.karp_flatt, "{:.3f}".format),
