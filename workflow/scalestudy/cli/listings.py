@@ -25,6 +25,17 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
             "point", "to run", "nodes", "replicas", "threads", "GPUs", "time limit", ""
         )
         skipped, open_ids = [], set(to_measure)
+        if budget := study.budget:
+            yield (
+                f"  Its budget is {budget.hours:,.15g} {budget.shown_unit}. Runs are chosen round "
+                "by round, so only the next round is known."
+            )
+            states = [s for s in states if s.run.run_id in open_ids]
+            skipped = [
+                f"  {study.label(own.parameters)}: skipped: {own.obstacle}"
+                for own in study.choices
+                if own.obstacle
+            ]
         for label, group in itertools.groupby(
             states, key=lambda state: study.label(state.run.parameters)
         ):
@@ -43,9 +54,11 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
         yield from [table] if table.rows else []
         yield from skipped[:_MOST_SKIPPED]
         if len(skipped) > _MOST_SKIPPED:
-            yield f"  and {len(skipped) - _MOST_SKIPPED} more; `scalestudy status` lists all"
+            where = "estimates.csv" if study.budget else "`scalestudy status`"
+            yield f"  and {len(skipped) - _MOST_SKIPPED} more; {where} lists all"
     specs = [survey.job(run_id).spec for run_id in to_measure]
-    yield f"\n{len(specs)} runs to measure on {survey.site.system.name}. {_cost(specs, survey)}"
+    runs = "1 run" if len(specs) == 1 else f"{len(specs)} runs"
+    yield f"\n{runs} to measure on {survey.site.system.name}. {_cost(specs, survey)}"
 
 
 def _cost(specs: list[Spec], survey: Survey) -> str:
@@ -57,7 +70,11 @@ def _cost(specs: list[Spec], survey: Survey) -> str:
         gpu_hours += cost.gpu_hours or 0
     if unlimited := sum(spec.request.time_s is None for spec in specs):
         return f"Their core-hours and GPU-hours have no bound: {unlimited} lack resources.time."
-    return f"At most {core_hours:,.2f} core-hours and {gpu_hours:,.2f} GPU-hours."
+    return f"At most {_hours(core_hours)} core-hours and {_hours(gpu_hours)} GPU-hours."
+
+
+def _hours(count: float) -> str:
+    return f"{count:.2g}" if 0 < count < 0.005 else f"{count:,.2f}"
 
 
 def status_listing(survey: Survey) -> Iterator[str | Table]:
@@ -88,7 +105,9 @@ def _studies(survey: Survey) -> Iterator[tuple[Outline, list[RunState]]]:
 
 
 def _heading(study: Outline, states: list[RunState]) -> str:
-    return f"\n{study.name}: " + (counts(states) or f"read from {study.imported}")
+    return f"\n{study.name}: " + (
+        f"read from {study.imported}" if study.imported else counts(states) or "no runs"
+    )
 
 
 def plain_table(*headers: str) -> Table:

@@ -20,7 +20,7 @@ def estimate_faults(study: Study) -> Iterator[tuple[str, str]]:
     yield from _budget_faults(study)
     yield from () if _is_run_here(study) else _candidate_faults(study)
     for entry in study.predict:
-        named = entry if isinstance(entry, dict) else {study.scale: entry}
+        named: dict[str, Scalar] = entry if isinstance(entry, dict) else {study.scale: entry}
         yield from (("predict", fault) for fault in _entry_faults(study, named))
 
 

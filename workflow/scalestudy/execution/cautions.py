@@ -20,7 +20,7 @@ from scalestudy.model.outline import Outline, exclusion
 from scalestudy.model.placeholders import PROFILE_DIR, SHAPE_NAMES, names_in
 from scalestudy.model.quantities import show_seconds, some_of
 from scalestudy.model.values import Value, as_text, normal
-from scalestudy.plan import identity
+from scalestudy.plan import identity, sweep
 from scalestudy.plan.planner import Plan
 from scalestudy.readers.profiles import pattern
 from scalestudy.readers.table import ImportedTable, read_table
@@ -44,7 +44,7 @@ def warnings(config: Config, plan: Plan, site: Site) -> Iterator[str]:
             ]
             found += _about_lone_points(planned, points) if study.logs else []
         else:
-            points, specs = [run.parameters for run in planned.runs], specs_of(planned, plan)
+            points, specs = sweep.points(f"studies.{name}", study), specs_of(planned, plan)
             found = [
                 *_about_parameters(study, site, specs),
                 *about_folders(study, specs),

@@ -85,9 +85,7 @@ def _ended_runs(study: Outline) -> Iterator[Path]:
 
 def _attempts(study: Outline) -> Iterator[store.RunFolder]:
     for run in study.runs:
-        yield from store.earlier_attempts(run.run_id)
-        if (folder := store.RunFolder(run.run_id)).path.exists():
-            yield folder
+        yield from store.attempts(run.run_id)
 
 
 def _digest(studies: Sequence[Outline]) -> str:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from scalestudy import store
 from scalestudy.config.loading import as_yaml, load_config
-from scalestudy.execution import cautions, steps
+from scalestudy.config.models import Config
+from scalestudy.execution import cautions, rounds, steps
 from scalestudy.execution.slurm import plugin
 from scalestudy.execution.survey import Survey, take_survey
-from scalestudy.execution.systems import choose_site
+from scalestudy.execution.systems import Site, choose_site
 from scalestudy.model import layout
+from scalestudy.plan.chosen import Granted
 from scalestudy.plan.planner import Plan, make_plan
 
 
@@ -22,6 +24,7 @@ class Prepared:
     survey: Survey
     warnings: list[str]
     config: str  # as one YAML file
+    is_a_smoke_test: bool = False
 
 
 def prepare(
@@ -31,33 +34,53 @@ def prepare(
     through_slurm: bool,
     cores: int | None = None,
     default: Path = layout.DEFAULT_CONFIG,
+    may_begin_a_round: bool = False,
 ) -> Prepared:
+    """A study with a budget gets its next round only if asked: no table is to show it yet."""
     config = load_config(files, overrides, default)
     site = choose_site(config, through_slurm=through_slurm, cores=cores)
-    plan = make_plan(config, site.system)
-    is_there = bool(plan.jobs) and site.slurm_is_reachable
+    plan, survey = _plan(config, site, {})
+    if rounds.budgeted(survey):
+        may_begin_a_round = may_begin_a_round and site.can_measure
+        allowed = rounds.allowances(survey, may_begin_a_round=may_begin_a_round)
+        if config.smoke:
+            allowed = {n: [a for a in own if a.grant.is_first][:1] for n, own in allowed.items()}
+        if may_begin_a_round and any(allowed.values()):
+            granted = {n: [(a.parameters, a.repetition) for a in own] for n, own in allowed.items()}
+            plan, survey = _plan(config, site, granted)
+        survey = rounds.allowing(survey, allowed)
+    warnings = list(cautions.warnings(config, plan, site))
+    if through_slurm:
+        plugin.check_requests([survey.job(i).spec.request for i in survey.to_measure])
+    return Prepared(survey, warnings, as_yaml(config), config.smoke)
+
+
+def _plan(config: Config, site: Site, granted: Mapping[str, Granted]) -> tuple[Plan, Survey]:
+    """The plan is whole, also where the survey is of a smoke test."""
+    plan = make_plan(config, site.system, granted)
+    has_runs = plan.jobs or any(study.choices for study in plan.studies.values())
+    is_there = bool(has_runs) and site.slurm_is_reachable
     studies = {
         name: replace(steps.with_outputs(study), is_on_its_cluster=is_there)
         for name, study in plan.studies.items()
     }
     plan = replace(plan, studies=studies)
-    warnings = list(cautions.warnings(config, plan, site))
-    if config.smoke:
-        plan = _smoke_test(plan)
-    survey = take_survey(plan, site)
-    if through_slurm:
-        plugin.check_requests([plan.jobs[i].spec.request for i in survey.to_measure])
-    return Prepared(survey, warnings, as_yaml(config))
+    survey = take_survey(_smoke_test(plan) if config.smoke else plan, site)
+    return plan, rounds.with_cut_offs(survey)
 
 
 def _smoke_test(plan: Plan) -> Plan:
     """One run a study. What is measured already stays in the tables."""
-    studies, chosen = {}, set()
+    studies, chosen = {}, set[str]()
     for name, study in plan.studies.items():
+        if study.budget:  # which begins with one run anyway
+            studies[name] = study
+            chosen |= {run.run_id for run in study.runs}
+            continue
         first = next((run for run in study.runs if not run.skipped), None) or next(
             iter(study.runs), None
         )
-        chosen.add(first and first.run_id)
+        chosen |= {first.run_id} if first else set()
         kept = [r for r in study.runs if r is first or store.RunFolder(r.run_id).record.exists()]
         studies[name] = replace(study, runs=kept)
     return Plan(

@@ -3,6 +3,8 @@
 from scalestudy.execution.survey import Survey
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.store.states import RunState
+from scalestudy.topics.budget.rows import read_balance
+from scalestudy.topics.budget.sentences import too_small
 from scalestudy.topics.regions.rows import PROFILES
 from scalestudy.topics.runs.rows import RUNS
 
@@ -12,7 +14,8 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
     failed: dict[str, RunState] = {}
     for name in studies:
         statuses = {state.run.run_id: state.status for state in survey.states[name]}
-        expected = survey.plan.studies[name].too_large_batches(statuses)
+        study = survey.plan.studies[name]
+        expected = {*study.too_large_batches(statuses), *study.cut_off}
         failed |= {
             state.run.run_id: state
             for state in survey.states[name]
@@ -41,6 +44,9 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
     of_logs = (row for study in built if study.logs for row in RUNS.read(study))
     if unread := [f"{row.run_id}: {row.cause}" for row in of_logs if row.status == "failed"]:
         return f"{len(unread)} of the logs gave no measurement. The first is {unread[0]}"
+    for study in (study for study in built if study.is_run_here):
+        if (balance := read_balance(study)) and balance.state == "too_small":
+            return f"studies.{study.name}: {too_small(balance)}"
     if any(state.status in INTERRUPTIONS for state in states.values()):
         return "Some runs were interrupted. The next invocation that measures runs them again."
     under_way = any(map(survey.is_under_way, states.values()))

@@ -36,6 +36,8 @@ def after_failure(run_id: str, jobs: Mapping[str, Job], site: Site) -> Job | Non
     """Find out why a run's job has just failed. If another may succeed, make way for it."""
     spec = jobs[run_id].spec
     record_failed_job(run_id, plugin.last_job_of(run_id) if spec.cluster else None, site)
+    if spec.grant:  # only the budget can allow it more time
+        return None
     run = PlannedRun(run_id, spec.parameters, spec.repetition, None)
     state = read_run(run, spec.metric)
     if spec.cluster and spec.request.max_mem_mib and state.status == "failed":

@@ -61,7 +61,7 @@ def closing_lines(survey: Survey, studies: list[str]) -> list[str]:
         study, states = survey.plan.studies[name], survey.states[name]
         lines += [
             "",
-            f"{name}: {counts(states) or study.imported} -> {study.folder}",
+            f"{name}: {study.imported or counts(states) or 'no runs'} -> {study.folder}",
         ]
         lines += [f"  {line}" for line in _answer(study)]
         of_topics = [lines_about(study) for lines_about in steps.summaries()]
@@ -82,7 +82,7 @@ def _answer(study: Outline) -> list[str]:
 
 def _failures(study: Outline, states: list[RunState]) -> Iterator[str]:
     for state in sorted(states, key=lambda state: state.status == "skipped"):
-        if state.cause:
+        if state.cause and state.run.run_id not in study.cut_off:  # which the answer names
             where = (
                 "" if state.status == "skipped" else f" ({store.RunFolder(state.run.run_id).path})"
             )

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -78,7 +79,9 @@ def _measure(run: store.RunFolder, folder: Path) -> bool:
             return True
         claim = _claim(spec, run)
         _check_room(run)
+        start_s = time.monotonic()
         record = _attempt(spec, run, folder, held)
+        record = replace(record, held_s=time.monotonic() - start_s)
     # Slurm knows better why it ends a job, and may requeue it; the driver asks it afterwards.
     job_id = claim.slurm_job_id
     cut_off = record.wall_time_s is None and record.status != "timeout"

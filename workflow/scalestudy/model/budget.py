@@ -8,6 +8,7 @@ from scalestudy.model.cost import Cost
 
 Unit = Literal["core_hours", "gpu_hours", "node_hours"]
 MOST_ROUNDS = 8
+PROFILE_SLOWDOWN = 1.5  # that is allowed for, against a timed run
 
 
 class Budget(Struct, frozen=True, kw_only=True):
@@ -15,6 +16,7 @@ class Budget(Struct, frozen=True, kw_only=True):
     hours: float
     within: float | None = None  # the precision at which to stop early
     repetitions: int = 3  # of each point in the full grid
+    is_profiled: bool = False  # then a point's first run brings a profiled one
     seed: int = 0
 
     @property
@@ -32,4 +34,5 @@ class Grant(Struct, frozen=True, kw_only=True):
     round: int  # counted from 1, and again when the budget changes
     budget_hours: float
     needs_s: float  # with a shorter time limit it is not worth starting
+    is_first: bool = False  # then nothing told its time, and needs_s is a share of the budget
     is_limit_ours: bool = True  # and not the time that the config allows

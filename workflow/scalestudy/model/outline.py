@@ -127,6 +127,7 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     budget: Budget | None = None
     # What the budget of a study that is run here chooses from; `runs` has only what it chose.
     choices: list[Target] = field(default_factory=list)
+    cut_off: list[str] = field(default_factory=list)  # runs that its time limits have stopped
     targets: list[Target] = field(default_factory=list)  # none where nothing is run
     candidates: list[Target] = field(default_factory=list)  # likewise; the sizes to choose from
     node: NodeKind | None = None  # the largest that its runs can get

@@ -5,7 +5,8 @@ choice may join the hash only when it differs from its default.
 """
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from scalestudy.config.attach import attached_metric
@@ -20,6 +21,7 @@ from scalestudy.model.status import PROFILED
 from scalestudy.model.values import Parameters, as_text
 
 ID_PATTERN = r"[A-Za-z0-9_.-]+"
+_PARTS = re.compile(r"(.*)_(?:profile|r(\d+))_[0-9a-f]{12}")
 _DECIDING_LOAD = {
     "ready",
     "path",
@@ -64,8 +66,7 @@ def run_ids(
     files: Files,
     repetitions: Iterable[int],
 ) -> list[str]:
-    deciding = _deciding_names(study)
-    parameters = {name: value for name, value in point.items() if name in deciding}
+    parameters = _only(_deciding_names(study), point)
     choices = {
         "workload": study.workload,
         "global_batch": bool(study.workload) and study.kind.divides_work,
@@ -99,6 +100,21 @@ def run_ids(
         + digests.of_data(chosen | {"repetition": repetition})[:12]
         for repetition in repetitions
     ]
+
+
+def repetitions_among(
+    run_ids: Iterable[str], study: Study, points: Sequence[Parameters]
+) -> list[set[int]]:
+    """For each point, those that the ids may be of. It spares hashing the ids of all points."""
+    found = defaultdict(set)
+    for match in filter(None, map(_PARTS.fullmatch, run_ids)):
+        found[match[1]].add(int(match[2] or PROFILED))
+    deciding, program = _deciding_names(study), study.workload or study.command or ""
+    return [found[prefix(program, _only(deciding, point))] for point in points]
+
+
+def _only(names: set[str], point: Parameters) -> Parameters:
+    return {name: value for name, value in point.items() if name in names}
 
 
 def prefix(command: str, parameters: Parameters) -> str:

@@ -1,25 +1,29 @@
 """From a config and a system to the runs that make each study."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from scalestudy.config.models import Config, Study
 from scalestudy.config.names import parameter_names, series_names
 from scalestudy.model import digests
-from scalestudy.model.budget import Budget
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import (
     Outline,
+    PlannedRun,
     PlotSettings,
     RegionSettings,
     ServingSettings,
+    Target,
 )
 from scalestudy.model.placeholders import names_in
 from scalestudy.model.shape import NodeKind, Shape
 from scalestudy.model.values import label
-from scalestudy.plan import sweep
+from scalestudy.plan import chosen, sweep
+from scalestudy.plan.chosen import Granted
 from scalestudy.plan.fingerprints import Fingerprints
-from scalestudy.plan.questions import forecast_settings
+from scalestudy.plan.questions import budget_settings, forecast_settings
 from scalestudy.plan.runs import Job, StudyPlanner, metric_of
 from scalestudy.plan.targets import Placer
 from scalestudy.store.records import System
@@ -33,7 +37,8 @@ class Plan(Struct, frozen=True):
     jobs: dict[str, Job]  # by run id, in the order of running; skipped runs have none
 
 
-def make_plan(config: Config, system: System) -> Plan:
+def make_plan(config: Config, system: System, granted: Mapping[str, Granted] = {}) -> Plan:
+    """A study with a budget has the runs that have a folder, and those that are `granted`."""
     _check_size(config)
     studies = {}
     jobs: dict[str, Job] = {}
@@ -42,17 +47,22 @@ def make_plan(config: Config, system: System) -> Plan:
         studies[name] = _study_plan(name, study, config.seed)
         if study.workload or study.command:
             planner = StudyPlanner(f"studies.{name}", study, config, system, fingerprints)
-            planned = planner.runs()
+            choices = chosen.choices(planner) if study.budget else []
+            planned = (
+                chosen.runs(planner, granted.get(name, [])) if study.budget else planner.runs()
+            )
+            runs = [run for run, _ in planned]
             for _, job in planned:
                 if job:  # studies share the runs that they agree on
                     jobs[job.spec.run_id] = _shared(name, job, jobs.get(job.spec.run_id, job))
             placer = Placer(planner.where, study, planner.settings, system)
             studies[name] = replace(
                 studies[name],
-                runs=[run for run, _ in planned],
+                runs=runs,
+                choices=choices,
                 targets=placer.targets(),
-                candidates=placer.candidates([run for run, _ in planned]),
-                whole_nodes=_whole_nodes([job for _, job in planned if job], system),
+                candidates=placer.candidates([*_beside(runs, choices, studies[name]), *runs]),
+                whole_nodes=_whole_nodes([job for _, job in planned if job], choices, system),
                 node=planner.largest_node,
                 packed_programs=system.programs if system.is_packed else None,
             )
@@ -70,10 +80,19 @@ def make_plan(config: Config, system: System) -> Plan:
     return Plan(fingerprints.taken, studies, in_turn)
 
 
-def _whole_nodes(jobs: list[Job], system: System) -> list[tuple[Shape, list[NodeKind]]]:
+def _beside(runs: list[PlannedRun], choices: list[Target], study: Outline) -> list[Target]:
+    """The choices in the series that have a run."""
+    series = {study.point(run.parameters).series for run in runs} if choices else set()
+    return [own for own in choices if series and study.point(own.parameters).series in series]
+
+
+def _whole_nodes(
+    jobs: list[Job], choices: list[Target], system: System
+) -> list[tuple[Shape, list[NodeKind]]]:
     """Only where every job of the shape is sure to get them."""
     found: dict[Shape, list[NodeKind]] = {}
-    for shape, request in dict.fromkeys((job.spec.shape, job.spec.request) for job in jobs):
+    asked = [(own.shape, own.request) for own in choices if own.shape]
+    for shape, request in dict.fromkeys(asked or ((j.spec.shape, j.spec.request) for j in jobs)):
         whole = system.whole_nodes(shape, request)
         is_sure = whole == system.likely_nodes(shape, request) and found.get(shape) != []
         found[shape] = whole if is_sure else []
@@ -89,7 +108,7 @@ def _with_overlays(name: str, config: Config, studies: dict[str, Outline]) -> Ou
         if not own.kind.shares_figures_with(studies[other].kind):
             scalings = sorted({own.scaling, studies[other].scaling})
             raise InputError(f"{where}: {' and '.join(scalings)} scaling share no figure")
-        overlays.append(replace(studies[other], runs=[], targets=[], candidates=[]))
+        overlays.append(replace(studies[other], runs=[], targets=[], candidates=[], choices=[]))
     return replace(own, overlays=overlays)
 
 
@@ -117,14 +136,6 @@ def _check_size(config: Config) -> None:
         )
 
 
-def _budget(study: Study, seed: int) -> Budget | None:
-    if study.budget is None:
-        return None
-    ((unit, hours),) = study.budget.amounts.items()
-    keys = {"unit": unit, "hours": hours, "within": study.budget.within, "seed": seed}
-    return convert(keys | {"repetitions": study.repetitions}, Budget)
-
-
 def _study_plan(name: str, study: Study, seed: int) -> Outline:
     target = study.regions.target or max(study.predict_sizes, default=None)
     return Outline(
@@ -149,7 +160,7 @@ def _study_plan(name: str, study: Study, seed: int) -> Outline:
         predict=study.predict_sizes,
         predict_points=study.predict_points,
         grid=study.parameters,
-        budget=_budget(study, seed),
+        budget=budget_settings(f"studies.{name}", study, metric_of(study), seed),
         forecast=forecast_settings(f"studies.{name}", study, metric_of(study)),
         exclude=study.exclude,
         plot=convert(study.plot.model_dump(), PlotSettings),

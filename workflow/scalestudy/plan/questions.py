@@ -1,13 +1,33 @@
-"""The keys of `forecast`, checked against the metric and with their defaults filled in."""
+"""The keys of `forecast` and `budget`, checked against the metric, with their defaults."""
 
 from msgspec import convert
 from msgspec.structs import replace
 
 from scalestudy.config.models import Study
+from scalestudy.model.budget import Budget
 from scalestudy.model.errors import InputError
 from scalestudy.model.metric import Metric
 from scalestudy.model.outline import ForecastSettings
 from scalestudy.model.quantities import parse_time
+
+
+def budget_settings(where: str, study: Study, metric: Metric, seed: int) -> Budget | None:
+    if study.budget is None:
+        return None
+    is_imported = not (study.workload or study.command)
+    if is_imported and metric.unit_s is None:
+        raise InputError(
+            f'{where}.budget: the unit "{metric.unit}" names no time, so what a run costs is not '
+            "known; write it with s, ms, min or h"
+        )
+    if is_imported and metric.is_rate and not study.forecast.work:
+        raise InputError(
+            f"{where}.budget: a throughput does not say how long a run takes; give its time as "
+            f"the metric, or the {metric.counted} of one run as forecast.work"
+        )
+    ((unit, hours),) = study.budget.amounts.items()
+    keys = {"unit": unit, "hours": hours, "within": study.budget.within, "seed": seed}
+    return convert(keys | {"repetitions": study.repetitions, "is_profiled": study.profile}, Budget)
 
 
 def forecast_settings(where: str, study: Study, metric: Metric) -> ForecastSettings:

@@ -1,5 +1,7 @@
 """The runs of one study, each with its spec."""
 
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from scalestudy.model.errors import InputError
 from scalestudy.model.metric import SAMPLES, TOKENS, Metric
 from scalestudy.model.outline import (
     PlannedRun,
+    Target,
     exclusion,
 )
 from scalestudy.model.placeholders import (
@@ -51,13 +54,16 @@ from scalestudy.plan.placement import (
 from scalestudy.plan.request import Settings
 from scalestudy.plan.serving import built_in, load_at
 from scalestudy.store import BuildFolder, RunFolder
-from scalestudy.store.records import PORT_MARK, Attach, Spec, System
+from scalestudy.store.records import PORT_MARK, Attach, Input, Spec, System
 
 
 class Job(Struct, frozen=True):
     spec: Spec
     environment: Environment | None
     build: Spec | None = None  # its command makes the program
+
+
+Planned = tuple[PlannedRun, Job | None]  # a skipped run has no job
 
 
 def metric_of(study: Study) -> Metric:
@@ -102,9 +108,14 @@ class StudyPlanner:
             key = "sources" if self.study.sources else "load.body_file"
             raise InputError(f"{self.where}.{key}: {error}") from None
 
-    def runs(self) -> list[tuple[PlannedRun, Job | None]]:
-        points = sweep.points(self.where, self.study)
-        planned = [run for point in points for run in self._runs_of(point)]
+    def runs(self) -> list[Planned]:
+        study = self.study
+        repetitions = [*range(1, study.repetitions + 1), *([PROFILED] if study.profile else [])]
+        points = sweep.points(self.where, study)
+        return self.linked([run for point in points for run in self.runs_of(point, repetitions)])
+
+    def linked(self, planned: Sequence[Planned]) -> list[Planned]:
+        """Each with the runs of smaller batches that it waits for."""
         runs = with_smaller_batches(self.study, [run for run, _ in planned])
         return [
             (run, job and replace(job, spec=replace(job.spec, smaller=run.smaller)))
@@ -122,7 +133,8 @@ class StudyPlanner:
                 f"{self.where}.metric.work: should be samples, tokens or a formula, but {error}"
             ) from None
 
-    def _runs_of(self, point: Parameters) -> list[tuple[PlannedRun, Job | None]]:
+    def placed(self, point: Parameters) -> Target:
+        """Its obstacle is why it is skipped."""
         study = self.study
         self._check_work(point)
         program = built_in(self.where, study, point)
@@ -138,14 +150,19 @@ class StudyPlanner:
             shape, skipped = Shape(), str(reason)
             if point.get("gpus"):
                 skipped += about_other_partitions(self.system, request, nodes)
-        if excluded := exclusion(study.exclude, point):
-            skipped = excluded
+        excluded = exclusion(study.exclude, point)
+        return Target(point, shape, launch, excluded or skipped, request)
+
+    def runs_of(self, point: Parameters, repetitions: Collection[int]) -> list[Planned]:
+        study, placed = self.study, self.placed(point)
+        shape, launch, request = placed.shape or Shape(), placed.launch, placed.request
+        skipped, excluded = placed.obstacle, exclusion(study.exclude, point)
+        program = built_in(self.where, study, point)
         python, environment = self._python(point, shape, program)
         load = load_at(self.where, study, self._folders("") | point)
         sources = [*study.sources, *([load.body_file] if load and load.body_file else [])]
         sources_digest = self._digest_of(sources)
-        # A point that is left out need not have its files.
-        inputs, contents = ([], {}) if excluded else self.inputs.at(point)
+        inputs, contents = self._inputs_at(point, is_excluded=bool(excluded))
         files = identity.Files(
             sources_digest, contents, self.builds.sources_at(point) if self.builds else None
         )
@@ -175,13 +192,13 @@ class StudyPlanner:
             request=request,
             software=self.software | ({"pins": environment.digest} if environment else {}),
         )
-        variants = [(self.timed, range(1, study.repetitions + 1))]
-        if study.profile:
-            variants.append((study, range(PROFILED, PROFILED + 1)))
+        variants = [(self.timed, sorted(set(repetitions) - {PROFILED}))]
+        if PROFILED in repetitions:
+            variants.append((study, [PROFILED]))
         runs, build = [], None if skipped else self._build(common)
-        for own, repetitions in variants:
-            ids = identity.run_ids(own, point, request, common.cluster, files, repetitions)
-            for repetition, run_id in zip(repetitions, ids, strict=True):
+        for own, numbers in variants:
+            ids = identity.run_ids(own, point, request, common.cluster, files, numbers)
+            for repetition, run_id in zip(numbers, ids, strict=True):
                 spec = self._spec(
                     own, replace(common, run_id=run_id, repetition=repetition), program
                 )
@@ -190,6 +207,16 @@ class StudyPlanner:
                     run = replace(run, shape=shape, software=spec.software)
                 runs.append((run, None if skipped else Job(spec, environment, build)))
         return runs
+
+    def _inputs_at(
+        self, point: Parameters, *, is_excluded: bool
+    ) -> tuple[list[Input], dict[str, str]]:
+        """A point that is left out need not have its files. A budget still counts its runs."""
+        if not is_excluded:
+            return self.inputs.at(point)
+        with suppress(InputError):
+            return self.inputs.at(point) if self.study.budget else ([], {})
+        return [], {}
 
     def _python(
         self, point: Parameters, shape: Shape, program: BuiltIn[Any] | None

@@ -12,10 +12,11 @@ from scalestudy.model.values import Parameters, Value, as_text, label
 
 
 def run_count(study: Study) -> int:
-    """A point to forecast counts as one."""
+    """A point to forecast counts as one, and so does a candidate of a budget."""
     series = math.prod(len(own) for name, own in study.parameters.items() if name != study.scale)
     sizes = len(study.parameters.get(study.scale, [1]))
-    return series * (sizes * (study.repetitions + study.profile) + len(study.predict))
+    each = 1 if study.budget else study.repetitions + study.profile
+    return series * (sizes * each + len(study.predict))
 
 
 def points(where: str, study: Study) -> list[Parameters]:

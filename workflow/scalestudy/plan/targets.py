@@ -38,7 +38,7 @@ class Placer:
             chosen += sweep.combinations(narrowed, lists[study.scale])
         return list(map(self._target, chosen))
 
-    def candidates(self, runs: Sequence[PlannedRun]) -> list[Target]:
+    def candidates(self, runs: Sequence[PlannedRun | Target]) -> list[Target]:
         """Those of forecast.sizes, or else the sizes that can be placed."""
         study = self._study
         if not study.kind.scales_resources:
@@ -46,7 +46,7 @@ class Placer:
         if study.forecast.sizes:
             sizes = list(map(_as_written, sorted(set(study.forecast.sizes))))
             return list(map(self._target, sweep.combinations(study, sizes)))
-        series: dict[tuple[str, ...], dict[float, PlannedRun]] = defaultdict(dict)
+        series: dict[tuple[str, ...], dict[float, PlannedRun | Target]] = defaultdict(dict)
         names = series_names(study)
         for run in runs:
             key = tuple(as_text(run.parameters[name]) for name in names)
@@ -54,7 +54,7 @@ class Placer:
         steps = steps_for(len(series), _STEPS_IN_ALL)
         return [target for planned in series.values() for target in self._of_series(planned, steps)]
 
-    def _of_series(self, planned: dict[float, PlannedRun], steps: int) -> Iterator[Target]:
+    def _of_series(self, planned: dict[float, PlannedRun | Target], steps: int) -> Iterator[Target]:
         study, first = self._study, next(iter(planned.values()))
         chosen = {name: first.parameters[name] for name in study.parameters}
         per_node = study.forecast.per_node or self._per_node(chosen, min(planned))

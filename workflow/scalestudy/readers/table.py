@@ -58,12 +58,16 @@ class ImportedTable:
 
 def read_table(study: Outline) -> ImportedTable:
     assert study.table and study.column
+    if study.budget and study.grid and not Path(study.table).exists():
+        return ImportedTable([], [], [], [f"{study.table} does not exist, so nothing is measured"])
     is_wide = isinstance(study.column, list)
     names = study.column if isinstance(study.column, list) else [study.column]
     in_rows = [name for name in study.parameters if not (is_wide and name == COLUMN)]
     keys = {name: "scale" if name == study.scale else "series" for name in in_rows}
     keys |= dict.fromkeys(names, "metric.column")
     grid = find_table(study.name, Path(study.table), study.scale, keys)
+    if study.budget and not grid.rows:  # its first run is yet to be suggested
+        return ImportedTable([], [], [], [])
     size = study.scale if study.kind.is_numeric and study.scale in in_rows else None
     roles = Roles(
         size=grid.index(size) if size else None,
@@ -87,7 +91,7 @@ def read_table(study: Outline) -> ImportedTable:
         for row in _measurements(study, grid, Values(study, grid, name, notation), texts, others)
     ]
     lacking = [row for row in measurements if row.cause and not study.exclusion(row.parameters)]
-    if len(lacking) == len(measurements):
+    if len(lacking) == len(measurements) and not study.budget:
         raise InputError(f"{grid.path} has no measurements: {lacking[0].cause}")
     possible_series = [
         name

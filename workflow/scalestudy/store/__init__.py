@@ -110,6 +110,17 @@ def earlier_attempts(run_id: str) -> list[RunFolder]:
     return [RunFolder(run_id, attempt=number) for number in _attempt_numbers(run_id)]
 
 
+def attempts(run_id: str) -> list[RunFolder]:
+    """All that have a folder, in their order."""
+    current = RunFolder(run_id)
+    return [*earlier_attempts(run_id), *([current] if current.path.exists() else [])]
+
+
+def run_ids() -> set[str]:
+    """Of all runs that have a folder, also one that is set aside."""
+    return {path.name for folder in (RUNS, SET_ASIDE) for path in folder.glob("*")}
+
+
 def set_aside(run_id: str) -> Path:
     """Move a run out of the way, whole, so that it is made again."""
     place = RunFolder(run_id, attempt=max(_attempt_numbers(run_id), default=0) + 1).path

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from scalestudy.model.budget import Grant
 from scalestudy.model.metric import Metric
 from scalestudy.model.shape import Launch, NodeKind, Request, Shape
 from scalestudy.model.status import Ending
@@ -101,6 +102,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     # Our part in the result (version, pins, built-in workload). A change makes the run stale.
     software: dict[str, str] = field(default_factory=dict)
     git_commit: str | None = None  # on submission, for nodes that have no git
+    grant: Grant | None = None  # where a budget has chosen it
 
     @property
     def rank_count(self) -> int:
@@ -296,6 +298,7 @@ class Record(Struct, frozen=True, kw_only=True):
     had_unexplained_stop: bool = False
     changed_files: list[str] = field(default_factory=list)
     cancelled_for: Disturbance | None = None
+    held_s: float | None = None  # from its claim to its end, for a cluster with no accounting
 
 
 class System(Struct, frozen=True, kw_only=True):

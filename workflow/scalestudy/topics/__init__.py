@@ -5,6 +5,7 @@ docs/development.md.
 # In the order of the page.
 TOPICS = [
     "answer",
+    "budget",
     "scaling",
     "serving",
     "precision",

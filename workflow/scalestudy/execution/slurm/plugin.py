@@ -24,6 +24,8 @@ def resources(spec: Spec) -> dict[str, int | str | None]:
     # The GPUs are among these. The `gres` resource refuses a type with a hyphen, and turns `tasks`
     # into --ntasks-per-gpu.
     options = [f"--ntasks-per-node={tasks_per_node}", *job_options.further_options(shape, request)]
+    if spec.grant:  # a second start would spend its time limit twice
+        options.append("--no-requeue")
     return {
         # Present, so the job is not wrapped in `srun -n1`; empty, since a one-task MPI job is
         # refused. Every run, the baseline too, is thereby launched by our own srun.

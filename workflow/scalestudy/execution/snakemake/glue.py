@@ -1,5 +1,6 @@
 """From a study folder's Snakefile to a plan: how Snakemake was called, and with what config."""
 
+import atexit
 import contextlib
 import io
 import sys
@@ -13,7 +14,9 @@ from scalestudy.execution import lock, summary
 from scalestudy.execution.planning import prepare
 from scalestudy.execution.slurm import executor
 from scalestudy.execution.snakemake import patches
+from scalestudy.execution.snakemake.handover import CONFIG, Handover
 from scalestudy.execution.snakemake.hooks import Hooks
+from scalestudy.execution.snakemake.passes import CLOSING_RULE, Pass
 from scalestudy.execution.snakemake.terminal import fail, plain_errors, say
 from scalestudy.execution.snakemake.wiring import PlannedWiring, RefusingWiring, Wiring
 from scalestudy.model import layout
@@ -23,13 +26,16 @@ from scalestudy.model.errors import InputError
 def connect(workflow: Any, configfile: Path) -> Wiring:
     if not workflow.is_main_process:
         return Wiring()
-    arguments = _arguments()
+    arguments, handover = _arguments(), Handover()
+    atexit.register(handover.go_on)  # before the lock's own, so that it comes after it
     executor.keep_the_way_to_slurm()
     settings = workflow.config_settings
     files = settings.configfiles
     # Snakemake would pass --configfile on to the jobs, which fail if it is half edited by then.
     settings.configfiles = []
     overrides = {key: value for key, value in settings.config.items() if is_meant_for_us(key)}
+    if handover.is_continued:
+        files, configfile = [], CONFIG
     with plain_errors():
         if not arguments.dryrun:
             lock.take(unlock=arguments.unlock)
@@ -40,7 +46,9 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
                 through_slurm=arguments.executor == "slurm",
                 cores=arguments.cores or arguments.jobs,
                 default=configfile,
+                may_begin_a_round=handover.may_go_on,
             )
+            handover.check(prepared.survey.plan)
         except InputError as error:  # a rule of the user's may be about to make a missing file
             return RefusingWiring(str(error))
         cores = workflow.resource_settings.cores or 1
@@ -55,8 +63,11 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
         for key in settings.config
         if key not in overrides
     )
-    say([*summary.about_site(prepared.survey.site), *prepared.warnings])
-    patches.add_hooks(workflow, Hooks(workflow, prepared, wiring.outdated_files))
+    if not handover.is_continued:
+        say([*summary.about_site(prepared.survey.site), *prepared.warnings])
+    this_pass = Pass(workflow, prepared, handover)
+    patches.stop_at_rule_if(workflow, CLOSING_RULE, this_pass.is_a_round)
+    patches.add_hooks(workflow, Hooks(workflow, prepared, wiring.outdated_files, this_pass))
     return wiring
 
 

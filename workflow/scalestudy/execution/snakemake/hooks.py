@@ -21,6 +21,7 @@ from scalestudy.execution.planning import Prepared
 from scalestudy.execution.slurm import executor
 from scalestudy.execution.slurm.accounting import keep_accounting
 from scalestudy.execution.snakemake import markers, neighbours, patches
+from scalestudy.execution.snakemake.passes import Pass
 from scalestudy.execution.snakemake.terminal import fail, plain_errors, say
 from scalestudy.execution.survey import Survey, take_survey
 from scalestudy.measure import mpi_observer
@@ -38,8 +39,10 @@ def _is_worth_submitting(spec: Spec) -> bool:
 
 
 class Hooks:
-    def __init__(self, workflow: Any, prepared: Prepared, outdated_files: set[Path]) -> None:
-        self._outdated_files = outdated_files
+    def __init__(
+        self, workflow: Any, prepared: Prepared, outdated_files: set[Path], this_pass: Pass
+    ) -> None:
+        self._outdated_files, self._pass = outdated_files, this_pass
         self._workflow, self._survey = workflow, prepared.survey
         self._outlines = list(prepared.survey.plan.studies.values())
         self._warnings = prepared.warnings  # said again at the end, having scrolled away
@@ -47,12 +50,18 @@ class Hooks:
         self._has_started = False
         self._problem: str | None = None
 
+    def is_continued(self) -> bool:
+        return self._pass.handover.is_continued
+
+    def goes_on(self) -> bool:
+        return self._pass.handover.is_due
+
     @plain_errors()
     def start(self) -> None:
         """Called under Snakemake's lock and never in a dry run: specs are frozen here."""
         self._has_started = True
         plan, site, scheduler = self._survey.plan, self._survey.site, self._workflow.scheduler
-        say(self._note_what_is_read())
+        say([*self._note_what_is_read(), *self._pass.begin()])
         made = derivations.of_all(self._outlines)
         markers.bring_back_from_the_future(
             [*workfiles.DUE.rglob("*"), *(path for one in made for path in one.outputs)]
@@ -71,7 +80,7 @@ class Hooks:
         self._run_ids = [job.wildcards.run for job in jobs if patches.is_run(job)]
         if site.can_measure and any(self._workflow.dag.checkpoint_jobs):
             self._run_ids = self._survey.to_measure  # a checkpoint may yet ask for any of them
-        if site.can_measure and plan.jobs:
+        if site.can_measure and (plan.jobs or any(study.choices for study in self._outlines)):
             store.write(layout.SYSTEM, site.system)
         commit = git_commit(Path.cwd()) if self._run_ids else None
         for run_id in self._run_ids:
@@ -107,6 +116,7 @@ class Hooks:
             say([f"{run_id}: {error}"])
             return False
         if job is None:
+            self._pass.failed_jobs.add(run_id)
             return False
         if job.spec.request == survey.job(run_id).spec.request:
             say([f"{run_id} goes again"])
@@ -118,6 +128,8 @@ class Hooks:
     @plain_errors()
     def succeed(self) -> None:
         if self._workflow.touch:  # which has made nothing
+            return
+        if self._pass.is_a_round() and self._pass.hand_over(self._look_again(), has_failed=False):
             return
         studies, asked_for = self._studies(), self._asked_for()
         outdated = freshness.outdated(derivations.of_all(self._outlines))
@@ -161,6 +173,10 @@ class Hooks:
             survey = self._look_again()
         if self._run_ids:
             keep_accounting(self._run_ids, wait=True)
+            if self._pass.is_a_round() and self._pass.hand_over(
+                self._look_again(), has_failed=True
+            ):
+                return
             derivations.make_all(self._outlines)
             derivations.remove_leftovers(self._outlines)
             lines = [*summary.closing_lines(survey, self._studies()), summary.REPORT_LINE]

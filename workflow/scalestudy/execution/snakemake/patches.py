@@ -7,30 +7,47 @@ import sys
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from snakemake_interface_common.exceptions import WorkflowError
+
 
 class Hooks(Protocol):
     def start(self) -> None: ...
     def succeed(self) -> None: ...
     def salvage(self) -> None: ...
     def end(self) -> None: ...
+    def is_continued(self) -> bool: ...
+    def goes_on(self) -> bool: ...
 
 
 def add_hooks(workflow: Any, ours: Hooks) -> None:
     """A workflow has one hook of each kind, which the Snakefile may set after it has loaded us.
 
     Nor has it any for a dry run, or for when there is nothing to do; `end` is called then too.
+    Over the rounds of a budget, the user's hooks are called once: in the first pass or the last.
     """
     execute = workflow.execute
 
     def execute_with_hooks(*arguments: Any, **options: Any) -> Any:
-        workflow._onstart = _both(ours.start, workflow._onstart)
-        workflow._onsuccess = _both(ours.succeed, workflow._onsuccess)
-        workflow._onerror = _both(ours.salvage, workflow._onerror, even_if_ours_fails=True)
-        outcome = execute(*arguments, **options)
+        start = _unless(ours.is_continued, workflow._onstart)
+        success = _unless(ours.goes_on, workflow._onsuccess)
+        error = _unless(ours.goes_on, workflow._onerror)
+        workflow._onstart = _both(ours.start, start)
+        workflow._onsuccess = _both(ours.succeed, success)
+        workflow._onerror = _both(ours.salvage, error, even_if_ours_fails=True)
+        try:
+            outcome = execute(*arguments, **options)
+        except WorkflowError:
+            if ours.goes_on():
+                return None
+            raise
         ours.end()
         return outcome
 
     workflow.execute = execute_with_hooks
+
+
+def _unless(is_skipped: Callable[[], bool], hook: Callable[[Any], None]) -> Callable[[Any], None]:
+    return lambda log: None if is_skipped() else hook(log)
 
 
 def _both(
@@ -46,6 +63,19 @@ def _both(
         theirs(log)
 
     return hook
+
+
+def stop_at_rule_if(workflow: Any, rule: str, is_wanted: Callable[[], bool]) -> None:
+    """As --until does, but decided when the jobs that the targets need are known."""
+    build = workflow._build_dag
+
+    def build_and_cut() -> None:
+        build()
+        if is_wanted():
+            workflow.dag.untilrules, workflow.dag.untilfiles = {rule}, set()
+            workflow.dag.set_until_jobs()
+
+    workflow._build_dag = build_and_cut
 
 
 def is_run(job: Any) -> bool:

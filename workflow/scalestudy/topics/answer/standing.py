@@ -10,6 +10,8 @@ from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.render import labels
 from scalestudy.store.records import BUILD_FAILED, CHECK_FAILED
 from scalestudy.store.states import read_run
+from scalestudy.topics.budget import sentences as budget
+from scalestudy.topics.budget.rows import read_balance
 from scalestudy.topics.regions.rows import PROFILES
 from scalestudy.topics.runs.rows import RunRow
 
@@ -28,7 +30,10 @@ class Standing:
         # That a batch is too large is a result, of which the answer speaks elsewhere.
         statuses = {run.run_id: run.status for run in self._runs}
         self._too_large = study.too_large_batches(statuses)
-        self._runs = [run for run in self._runs if run.run_id not in self._too_large]
+        self.balance = read_balance(study)
+        self.cut_off = [run for run in self._runs if run.run_id in study.cut_off]
+        expected = {*self._too_large, *study.cut_off}
+        self._runs = [run for run in self._runs if run.run_id not in expected]
         self._planned = [run for run in self._runs if run.status != "skipped"]
         self._counted = [run for run in self._planned if run.status == "ok"]
         self.failed = [run for run in self._runs if run.status in FAILURES and study.is_run_here]
@@ -42,6 +47,18 @@ class Standing:
             if profile.status == "failed" and profile.source not in failed_runs
         ]
 
+    @property
+    def has_budget_left(self) -> bool:
+        return self.balance is not None and self.balance.state == "open"
+
+    @property
+    def lacks_budget(self) -> bool:
+        return self.balance is not None and self.balance.state == "too_small"
+
+    def about_the_budget(self) -> Iterator[str]:
+        if self.balance:
+            yield from budget.sentences(self._study, self.balance, may_end=not self.open)
+
     def summary(self) -> str:
         """It follows the status."""
         total = len(self._planned)
@@ -52,9 +69,13 @@ class Standing:
             return f"{len(self.open)} of {counted(total, 'run')} {has} not been measured"
         if not self._counted:
             return "no point has been measured"
+        if self.has_budget_left:
+            return "the budget allows more runs"
         if not self._study.is_run_here:
             return f"this rests on {counted(len(self._counted), 'imported measurement')}"
         fitted = " whose batch fitted" if self._too_large else ""
+        if self.cut_off:
+            return f"{total} of {counted(total + len(self.cut_off), 'run')}{fitted} ended well"
         return (
             f"the one run{fitted} ended well"
             if total == 1
@@ -63,6 +84,11 @@ class Standing:
 
     def details(self) -> Iterator[str]:
         yield from self._failures()
+        for point, (run, *_) in list(_by_point(self.cut_off).items())[:_MOST_POINTS]:
+            yield (
+                f"At {labels.place(self._study, point)}, a run was stopped to keep within the "
+                f"budget: {(run.cause or 'it ran out of time').rstrip('.')}."
+            )
         if self.open:
             counts = Counter(
                 run.status.replace("node_failed", "lost with a node") for run in self.open
@@ -129,7 +155,9 @@ class Standing:
             return f"{remedy}, then run `scalestudy retry` and snakemake again."
         if any(run.status == "running" for run in self.open):
             return "Ask again when the runs have ended."
-        return "Run snakemake to measure the runs that are left." if self.open else None
+        if self.open:
+            return "Run snakemake to measure the runs that are left."
+        return self.balance and budget.next_step(self._study, self.balance)
 
 
 def _by_point(runs: Sequence[RunRow]) -> dict[Point, list[RunRow]]:
