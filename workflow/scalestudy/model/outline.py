@@ -20,6 +20,7 @@ from scalestudy.model.values import Parameters, Scalar, Value, as_text, as_texts
 
 BATCH_SIZE = "batch_size"
 COLUMN = "column"  # the parameter that names the series of a table with a column for each
+REVISION = "revision"  # the parameter that lists the revisions of a repository
 LOAD_NAMES = ("concurrency", "rate")
 SETTING_NAMES = ("replicas", "threads", "thread_binding")
 
@@ -91,6 +92,12 @@ class Target(Struct, frozen=True):
     request: Request = Request()
 
 
+class Revision(Struct, frozen=True, kw_only=True):
+    name: str  # the value of the parameter, as text
+    commit: str
+    subject: str = ""
+
+
 def exclusion(exclude: Sequence[Mapping[str, Value]], point: Mapping[str, Value]) -> str | None:
     """The cause to show, if the user has excluded the point."""
     for entry in exclude:
@@ -112,6 +119,8 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     attach: str | None = None  # the framework whose steps are observed
     observes_mpi: bool = False
     built_by: list[str] = field(default_factory=list)  # the parameters that `build` names
+    # Of a study with a repository, in the order of its history, the oldest first.
+    revisions: list[Revision] = field(default_factory=list)
     logs: str | None = None
     table: str | None = None
     column: str | list[str] | None = None  # a list: a column for each value of COLUMN
