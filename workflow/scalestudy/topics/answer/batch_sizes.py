@@ -41,6 +41,8 @@ def sentences(tables: Tables) -> Iterator[str]:
         yield f"With {named}, {text}." if others else sentence(text)
     if more := len(groups[MOST_SERIES:]):
         yield f"scaling.csv has the batch sizes of {more} more settings."
+    if groups and tables.is_sparse:
+        yield "Only the batch sizes that were run are compared here."
 
 
 def _samples_of_a_step(study: Outline) -> Iterator[tuple[Point, float]]:
