@@ -1,16 +1,18 @@
 """Why a point has no estimate, or why to doubt the one that it has."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from scalestudy.model.quantities import counted
-from scalestudy.model.rows import Point
+from scalestudy.model.rows import Point, Series
 from scalestudy.model.status import FAILURES
 from scalestudy.render import labels
 from scalestudy.surface.points import Mask, Points, directions, fewest_points, lies_among
+from scalestudy.topics.estimates.rows import PAST_A_FAILURE
 from scalestudy.topics.estimates.space import Group, Space
+from scalestudy.topics.runs.rows import RunRow
 
 ONLY_NUMBERS = "only a parameter whose values are all numbers above zero can take a new one"
 _SLACK = 1e-6  # on the log scale
@@ -25,6 +27,14 @@ class Notes:
         self._measured = Points(np.unique(measured.values, axis=0))
         runs = [run for run in space.runs if space.group_of(run.point) == group]
         self._failed = {space.key_of(run.point): run for run in runs if run.status in FAILURES}
+        self._sizes: dict[Series, set[float]] = defaultdict(set)  # that were measured
+        for run in (run for run in runs if run.status == "ok"):
+            self._sizes[run.point.series].add(run.point.size)
+        self._limits: dict[Series, list[RunRow]] = defaultdict(list)
+        for run in self._failed.values():
+            is_ours = run.run_id in space.study.cut_off
+            if not is_ours and run.point.size not in self._sizes[run.point.series]:
+                self._limits[run.point.series].append(run)
         self._oversubscribed = {
             space.key_of(run.point) for run in runs if run.status == "ok" and run.is_oversubscribed
         }
@@ -50,8 +60,7 @@ class Notes:
         names, known = self._space.numeric, self._measured.logs
         logs = self._space.located([point]).logs
         if len(known) < (needed := fewest_points(self._measured)):
-            has = counted(len(known), "measured point")
-            return f"no estimate: the model needs {needed} or more, and has {has}"
+            return f"no estimate: the model needs {needed} measured points, and has {len(known)}"
         if lies_among(logs, known)[0]:
             return "no estimate: the measured points do not determine the model there"
         never = [
@@ -86,6 +95,11 @@ class Notes:
                 notes.append("is an extrapolation from the measured combinations")
             if passes_a_node[at]:
                 notes.append("crosses a node boundary that no measurement crossed")
+            if failed := next(
+                (r for r in self._limits[point.series] if self._bars(r, point)), None
+            ):
+                where = labels.sizes(self._study, failed.point.size)
+                notes.append(f"{PAST_A_FAILURE}: at {where} a run ended as {failed.status}")
             if obstacle := self._space.obstacles.get(point):
                 notes.append(f"could not run there: {obstacle.rstrip('.').replace('; ', ', ')}")
             if self._study.exclude and self._study.exclusion(point):
@@ -93,6 +107,15 @@ class Notes:
             if self._oversubscribed:
                 notes.append("rests on oversubscribed runs")
             yield tuple(notes)
+
+    def _bars(self, failed: RunRow, point: Point) -> bool:
+        """Whether the point lies on the side of a failure where nothing of its series has run."""
+        at, sizes = failed.point.size, self._sizes[point.series]
+        is_smaller = point.size < at
+        if sizes:
+            return not any((size < at) == is_smaller for size in sizes)
+        # A problem that is shared out lacks memory and time on fewer resources.
+        return is_smaller == (self._study.kind.divides_work and failed.status != "failed")
 
     def _outside_the_hull(self, located: Points) -> Mask:
         """A corner of the grid is no interpolation, even if each of its values was measured."""

@@ -8,6 +8,7 @@ from scalestudy.model.rows import Estimate, Row, Size
 from scalestudy.store.tables import Table
 
 Basis = Literal["measured", "estimated"]
+PAST_A_FAILURE = "lies beyond a failure"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,10 @@ class EstimateRow(Row):
     @property
     def is_measured(self) -> bool:
         return self.basis == "measured"
+
+    @property
+    def is_past_a_failure(self) -> bool:
+        return any(note.startswith(PAST_A_FAILURE) for note in self.notes)
 
     @property
     def has_measured_speedup(self) -> bool:

@@ -10,6 +10,7 @@ from scalestudy.model.rows import Series
 from scalestudy.render import labels
 from scalestudy.topics.estimates.rows import (
     ESTIMATES,
+    PAST_A_FAILURE,
     PREDICTED,
     EstimateRow,
     PredictedRow,
@@ -128,6 +129,10 @@ class Joint:
             asked = (row for row in self.predicted if row.point.size in sizes)
             rows = [r for r in asked if r.point.series in series and not study.exclusion(r.point)]
         for row in sorted(rows, key=lambda row: row.point.size):
-            if row.efficiency or not row.value:
+            if row.is_past_a_failure:
+                notes = f"no option: it {PAST_A_FAILURE}"
+                barred = OptionRow(point=row.point, unit=row.unit, notes=notes)
+                found[row.point.series] += [barred] if sizes else []
+            elif row.efficiency or not row.value:
                 found[row.point.series].append(self.row(study, row))
         return dict(found)

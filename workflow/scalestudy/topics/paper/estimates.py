@@ -14,7 +14,8 @@ def sentences(study: Outline, runs: list[RunRow]) -> Iterator[str]:
     rows, space = ESTIMATES.read(study), Space(study, runs)
     if budget := study.budget:
         how = "chosen round by round" if study.is_run_here else "chosen"
-        amount = f"{budget.hours:,.15g} {budget.shown_unit}"
+        unit = budget.shown_unit.removesuffix("s") if budget.hours == 1 else budget.shown_unit
+        amount = f"{budget.hours:,.15g} {unit}"
         yield f"The points to measure were {how} under a budget of {amount}."
     estimated = sum(bool(row.value) and not row.is_measured for row in rows)
     if is_sparse(study) or estimated:
