@@ -28,11 +28,11 @@ class Points:
 
     @property
     def logs(self) -> Array:
-        return np.log(np.asarray(self.values, float))
+        return np.asarray(np.log(self.values), float)
 
     @property
     def spans_nodes(self) -> Mask:
-        return np.zeros(len(self), bool) if self.nodes is None else self.nodes > 1
+        return np.zeros(len(self), bool) if self.nodes is None else np.asarray(self.nodes > 1)
 
     def find_in(self, others: "Points") -> Indices:
         """Each point's row in `others`, or -1."""
@@ -55,6 +55,13 @@ class Runs:
         is_cut_off = None if self.is_cut_off is None else self.is_cut_off[index]
         return Runs(self.points[index], self.times[index], is_cut_off)
 
+    def __add__(self, other: "Runs") -> "Runs":
+        """Of runs that finished."""
+        values = np.concatenate([self.points.values, other.points.values])
+        first, second = self.points.nodes, other.points.nodes
+        nodes = None if first is None or second is None else np.concatenate([first, second])
+        return Runs(Points(values, nodes), np.concatenate([self.times, other.times]))
+
     @property
     def finished(self) -> "Runs":
         return self if self.is_cut_off is None else self[~self.is_cut_off]
@@ -72,7 +79,7 @@ class Band:
 def directions(logs: Array) -> Array:
     """The directions in which some points vary, as orthonormal rows."""
     if len(logs) == 0:
-        return np.zeros((0, logs.shape[1]))
+        return logs
     centred = logs - logs.mean(axis=0)
     axes = np.linalg.svd(centred, full_matrices=False)[2]
     return np.asarray(axes[np.ptp(centred @ axes.T, axis=0) > _LEAST_VARIATION])

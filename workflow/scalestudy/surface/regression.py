@@ -3,59 +3,106 @@
 import numpy as np
 
 from scalestudy.model.search import Array
+from scalestudy.surface.kernels import CONSTANTS, NODE_STEP, Constants
+from scalestudy.surface.means import Means
 from scalestudy.surface.points import Band, Mask, Points, Runs, fewest_points, lies_among
+from scalestudy.surface.process import Process
 
 __all__ = ["Band", "Points", "Runs", "Surface", "fewest_points"]
 
+_Z_90 = 1.645
+# Errors have heavy tails, so more than 1 in 100 would pass a normal distribution's 2.33.
+_Z_LIMIT = 3.0
+_LEAST_SCATTER = 0.07  # of the next run, however well those so far agree
+_CUT_OFF_FACTOR = 1.5  # a run that was stopped stands for one that took this much longer
+_USUAL_REPETITIONS = 3
+
 
 class Surface:
-    def __init__(self, runs: Runs, ideal_power: float | None) -> None:
-        order = np.lexsort((runs.times, *runs.points.values.T))
-        runs = runs[order]
-        _, first, group, counts = np.unique(
-            runs.points.values, axis=0, return_index=True, return_inverse=True, return_counts=True
-        )
-        self.points = runs.points[first]
-        self._centre = self.points.logs.mean(axis=0)
-        self._powers = np.ones(len(self._centre))
-        self._powers[0] = 1 if ideal_power is None else ideal_power
-        rest = np.log(np.bincount(group, runs.times) / counts) - self._trend(self.points)
-        self._level = rest.mean()
-        kernel = self._kernel(self.points, self.points) + np.diag(0.03**2 / counts)
-        self._inverse = np.linalg.inv(kernel)
-        self._weights = self._inverse @ (rest - self._level)
+    """`ideal_power` is that of the count in the ideal time, or None if no count is scaled."""
 
-    def _trend(self, points: Points) -> Array:
-        return np.asarray((points.logs - self._centre) @ self._powers)
-
-    def _kernel(self, first: Points, second: Points) -> Array:
-        a, b = first.logs - self._centre, second.logs - self._centre
-        distance = np.linalg.norm(a[:, None] - b[None], axis=2) / 2
-        step = np.outer(first.spans_nodes, second.spans_nodes) / 4
-        return np.asarray(1 + a @ b.T / 4 + step + 0.1 * (1 + distance) * np.exp(-distance))
-
-    def _logs(self, points: Points) -> tuple[Array, Array]:
-        cross = self._kernel(points, self.points)
-        prior = 1.1 + ((points.logs - self._centre) ** 2).sum(axis=1) / 4 + points.spans_nodes / 4
-        variance = prior - ((cross @ self._inverse) * cross).sum(axis=1) + 0.02**2
-        return self._level + self._trend(points) + cross @ self._weights, variance
+    def __init__(
+        self, runs: Runs, ideal_power: float | None, constants: Constants = CONSTANTS
+    ) -> None:
+        if not len(runs):
+            raise ValueError("A surface needs a run")
+        self.quantile = _Z_90 * constants.stretch
+        finished = runs.finished
+        self._cut_off = runs[:0] if runs.is_cut_off is None else runs[runs.is_cut_off]
+        self._measured = finished.points
+        telling = self._cut_off
+        if len(finished):
+            means = Means.of(finished)
+            self._measured = means.points
+            self.process = Process(means, ideal_power, constants)
+            # A bound says little unless it lies above what was expected.
+            telling = telling[np.log(telling.times) > self.process.at(telling.points)[0]]
+        if len(telling):
+            guessed = finished + Runs(telling.points, _CUT_OFF_FACTOR * telling.times)
+            self.process = Process(Means.of(guessed), ideal_power, constants)
+        self.repetitions = min(float(np.median(self.process.means.counts)), _USUAL_REPETITIONS)
 
     def at(self, points: Points) -> Band:
-        return _band(*self._logs(points))
+        """The mean time, as measuring it in the way of the other points would give it."""
+        mean, variance = self._as_measured(points)
+        faster = np.where(self.passes_a_node(points), _without_step(variance), variance)
+        band, bounds = self._band(mean, faster, variance), self._bounds(points)
+        bounds[points.find_in(self._measured) >= 0] = 0
+        return Band(
+            np.maximum(band.middle, _CUT_OFF_FACTOR * bounds),
+            np.maximum(band.low, bounds),
+            np.maximum(band.high, _CUT_OFF_FACTOR**3 * bounds),
+        )
 
     def ratio(self, baselines: Points, points: Points) -> Band:
-        (above, first), (below, second) = self._logs(baselines), self._logs(points)
-        differs = (baselines.values != points.values).any(axis=1)
-        return _band(above - below, (first + second) * differs)
+        """The time of each baseline over that of its point."""
+        (above, first), (below, second) = self._as_measured(baselines), self._as_measured(points)
+        variance = np.maximum(first + second - 2 * self.process.covariance(baselines, points), 0)
+        variance[(baselines.values == points.values).all(axis=1)] = 0
+        step = self.passes_a_node(points).astype(int) - self.passes_a_node(baselines)
+        down, up = (np.where(step == way, _without_step(variance), variance) for way in (-1, 1))
+        return self._band(above - below, down, up)
+
+    def next_run(self, points: Points) -> tuple[Array, Array]:
+        """How long one more run is expected to take, and a time that it will hardly pass."""
+        mean, variance = self.process.at(points)
+        variance += self.process.noise(points, mean) + _LEAST_SCATTER**2
+        bounds = self._bounds(points)
+        return (
+            np.maximum(_exp(mean), _CUT_OFF_FACTOR * bounds),
+            np.maximum(_exp(mean + _Z_LIMIT * np.sqrt(variance)), _CUT_OFF_FACTOR**3 * bounds),
+        )
 
     def is_determined(self, points: Points) -> Mask:
-        is_enough = len(self.points) >= fewest_points(self.points)
-        return lies_among(points.logs, self.points.logs) & is_enough
+        """Whether enough points were measured, in the directions that lead to each of these."""
+        is_enough = len(self._measured) >= fewest_points(self._measured)
+        return lies_among(points.logs, self._measured.logs) & is_enough
 
     def passes_a_node(self, points: Points) -> Mask:
-        return points.spans_nodes & (not self.points.spans_nodes.any())
+        """Whether each spans several nodes though no measured point does."""
+        return points.spans_nodes & (not self._measured.spans_nodes.any())
+
+    def _as_measured(self, points: Points) -> tuple[Array, Array]:
+        mean, variance = self.process.at(points)
+        return mean, variance + self.process.noise(points, mean) / self.repetitions
+
+    def _band(self, mean: Array, down: Array, up: Array) -> Band:
+        """From a mean on the log scale, and a variance for each side."""
+        low, high = mean - self.quantile * np.sqrt(down), mean + self.quantile * np.sqrt(up)
+        return Band(_exp(mean), _exp(low), _exp(high))
+
+    def _bounds(self, points: Points) -> Array:
+        """The longest that a run of each point went on before it was stopped, or 0."""
+        bounds = np.zeros(len(points))
+        for values, time in zip(self._cut_off.points.values, self._cut_off.times, strict=True):
+            bounds[(points.values == values).all(axis=1) & (bounds < time)] = time
+        return bounds
 
 
-def _band(mean: Array, variance: Array) -> Band:
-    half = 1.645 * np.sqrt(variance)
-    return Band(np.exp(mean), np.exp(mean - half), np.exp(mean + half))
+def _without_step(variance: Array) -> Array:
+    """Leaving a node seldom speeds a program up, though more memory bandwidth may do a little."""
+    return np.maximum(variance - 0.95 * NODE_STEP**2, 0.05 * variance)
+
+
+def _exp(logs: Array) -> Array:
+    return np.exp(np.clip(logs, -200, 200))
