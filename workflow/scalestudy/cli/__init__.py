@@ -293,6 +293,35 @@ def predict(
         _show_all(forecast_listing.as_text(found))
 
 
+@app.command()
+def compare(
+    name: Annotated[str, typer.Argument(metavar="STUDY")],
+    old: Annotated[str, typer.Argument(metavar="NAME=OLD", help="Such as revision=v1.0.")],
+    new: Annotated[str, typer.Argument(metavar="NAME=NEW", help="Such as revision=main.")],
+    threshold: Annotated[float, typer.Option(help="The share of time that may be lost.")] = 0.05,
+    as_json: AsJson = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="For a pull request.")] = False,
+    figure: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw both curves: .pdf, .svg or .png.")
+    ] = None,
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+) -> None:
+    """Compare two values of a parameter. Exit status: 0 faster or same, 3 slower, 4 undecided."""
+    from scalestudy.cli import comparison_listing  # SciPy takes a second
+
+    if as_json and markdown:
+        raise InputError("give --json or --markdown, not both")
+    (study,) = _studies(_prepare(configfile, config, None), [name])
+    found = comparison_listing.listing(study, old, new, threshold, figure)
+    if as_json:
+        _show_json(comparison_listing.as_json(found))
+    else:
+        lines = comparison_listing.as_markdown if markdown else comparison_listing.as_text
+        print(*lines(found), sep="\n")
+    raise typer.Exit(comparison_listing.EXIT_STATUS[found.outcome.verdict])
+
+
 @app.command("suggest")
 def show_suggestions(
     studies: Studies = None,

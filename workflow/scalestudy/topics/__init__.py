@@ -6,6 +6,7 @@ docs/development.md.
 TOPICS = [
     "answer",
     "budget",
+    "comparison",
     "scaling",
     "serving",
     "precision",

@@ -1,0 +1,128 @@
+"""From the repetitions of two sides to each point's difference and its standard error.
+
+All is on the logarithm of time, where a difference is a ratio and noise is a share.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import bdtrc, digamma, stdtrit, zeta
+
+Logs = Sequence[float]
+Pair = tuple[Logs, Logs]  # a point's runs, old and new; at least two of each
+
+_OUTLIER = 5  # standard deviations
+_LEAST_OUTLIER = math.log(1.1)
+_RUNS_AN_OUTLIER = 5
+_LEAST_VARIANCE = 1e-20
+
+
+@dataclass(frozen=True)
+class Difference:
+    value: float
+    error: float
+    freedom: float
+
+    def margin(self, chance: float) -> float:
+        """How far the truth lies to one given side of the value, with no more than that chance."""
+        return self.error * float(stdtrit(self.freedom, 1 - chance))
+
+    def minus(self, other: "Difference") -> "Difference":
+        """With Welch and Satterthwaite's degrees of freedom."""
+        if not (error := math.hypot(self.error, other.error)):
+            return Difference(self.value - other.value, 0, self.freedom)
+        freedom = 1 / sum((part.error / error) ** 4 / part.freedom for part in (self, other))
+        return Difference(self.value - other.value, error, freedom)
+
+
+def _squares(logs: Logs) -> float:
+    mean = statistics.fmean(logs)
+    return sum((log - mean) ** 2 for log in logs)
+
+
+def _freedom(pair: Pair) -> int:
+    return len(pair[0]) + len(pair[1]) - 2
+
+
+def _variance(pair: Pair) -> float:
+    return (_squares(pair[0]) + _squares(pair[1])) / _freedom(pair)
+
+
+def without_outliers(pairs: Sequence[Pair]) -> list[Pair]:
+    """Less the lone slow runs that something else on the machine has caused.
+
+    They stay if the new side has clearly more of them, since then its code may be the cause.
+    """
+    typical = statistics.median(map(_variance, pairs))
+    kept = [(_trimmed(old, new, typical), _trimmed(new, old, typical)) for old, new in pairs]
+    runs, left = ([sum(len(p[side]) for p in some) for side in (0, 1)] for some in (pairs, kept))
+    of_old, of_new = runs[0] - left[0], runs[1] - left[1]
+    if of_new and bdtrc(of_new - 1, of_old + of_new, runs[1] / sum(runs)) < 0.05:
+        return list(pairs)
+    return kept
+
+
+def _trimmed(logs: Logs, other_side: Logs, typical: float) -> Logs:
+    """An outlier stands out from the study's noise and from its own point's."""
+    ordered = sorted(logs)
+    most = max(len(logs) // _RUNS_AN_OUTLIER, 1) if len(logs) > 2 else 0
+    # The other side may have an outlier too, which must not hide this one.
+    others = sorted(other_side)[:-1] if len(other_side) > 3 else other_side
+    for count in range(len(logs) - most, len(logs)):
+        rest = ordered[:count]
+        deviation = math.sqrt(max(typical, _variance((rest, others))))
+        if ordered[count] - statistics.fmean(rest) > max(_OUTLIER * deviation, _LEAST_OUTLIER):
+            return rest
+    return logs
+
+
+def differences(pairs: Sequence[Pair], ticks: Sequence[float]) -> list[Difference]:
+    """New less old. `ticks` has the last digit of each point's values, as a share of them."""
+    means = [statistics.fmean(new) - statistics.fmean(old) for old, new in pairs]
+    freedoms, variances = list(map(_freedom, pairs)), list(map(_variance, pairs))
+    if max(variances) < _LEAST_VARIANCE:  # constants, which are taken at their word
+        return [Difference(mean, 0, own) for mean, own in zip(means, freedoms, strict=True)]
+    # A coarse timer hides noise up to that of its rounding.
+    variances = [
+        max(variance, tick**2 / 12, _LEAST_VARIANCE)
+        for variance, tick in zip(variances, ticks, strict=True)
+    ]
+    typical, weight = _prior(variances, freedoms)
+    found = []
+    for pair, mean, variance, own in zip(pairs, means, variances, freedoms, strict=True):
+        borrowed = min(weight, sum(freedoms) - own)
+        moderated = (borrowed * typical + own * variance) / (borrowed + own)
+        squared = moderated * sum(1 / len(logs) for logs in pair)
+        # Quiet points must not vouch for a noisy one, nor a quiet side for the other.
+        welch = sum(_squares(logs) / (len(logs) - 1) / len(logs) for logs in pair)
+        found.append(Difference(mean, math.sqrt(max(squared, welch)), own + borrowed))
+    return found
+
+
+def _prior(variances: Sequence[float], freedoms: Sequence[int]) -> tuple[float, float]:
+    """The points' typical variance, and how many degrees of freedom it is worth to each.
+
+    That is the fewer, the more their variances differ: the moderated t-test of Smyth, Statistical
+    Applications in Genetics and Molecular Biology 3(1), 2004.
+    """
+    if len(variances) < 2:
+        return variances[0], 0
+    halves = np.array(freedoms) / 2
+    logs = np.log(variances) - digamma(halves) + np.log(halves)
+    excess = float(logs.var(ddof=1) - zeta(2, halves).mean())  # zeta(2, x) is trigamma
+    if excess < 1e-4:
+        return float(np.average(variances, weights=freedoms)), math.inf
+    half = brentq(lambda x: zeta(2, x) - excess, 1e-3, 1e5, rtol=1e-6)
+    return math.exp(logs.mean() + digamma(half) - math.log(half)), 2 * half
+
+
+def last_digit(values: Sequence[float]) -> float:
+    """The value of the last decimal place that any of them uses: 0.01 for 2.5 and 3.25."""
+    for decimals in range(10):
+        if all(round(value, decimals) == value for value in values):
+            return 10.0**-decimals
+    return 0

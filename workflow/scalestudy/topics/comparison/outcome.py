@@ -1,0 +1,171 @@
+"""Two values of a parameter, set against each other at every point."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from scalestudy.model.outline import Outline
+from scalestudy.model.rows import Estimate, Point, Series
+from scalestudy.topics.comparison import noise, sides, verdicts
+from scalestudy.topics.comparison.sides import Question, Side
+from scalestudy.topics.comparison.verdicts import Judged, ScalingVerdict, Verdict, judge
+from scalestudy.topics.runs.rows import RunRow
+
+# How far a point could be compared. `fails` is a regression. `missing` and `one_run` leave the
+# verdict open. At an `only_new` or `neither` point there is nothing that could have been lost.
+State = Literal["compared", "fails", "missing", "one_run", "only_new", "neither"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparedPoint:
+    point: Point  # without the parameter that is compared
+    old: Side
+    new: Side
+    state: State
+    shares_runs: bool = False
+    counted: noise.Pair  # the logarithms of its times, less the outliers
+    speed: Judged | None = None
+    # Its ratio over that of its curve's smallest count: the old efficiency over the new one.
+    scaling: Judged | None = None
+    baseline: Point | None = None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        if self.state in ("only_new", "neither"):
+            return None
+        if self.state == "fails":
+            return "slower"
+        return self.speed.verdict if self.speed else "undecided"
+
+    @property
+    def old_value(self) -> float | None:
+        return self.old.value_of(self.counted[0])
+
+    @property
+    def new_value(self) -> float | None:
+        return self.new.value_of(self.counted[1])
+
+    @property
+    def outliers(self) -> list[RunRow]:
+        return [
+            run
+            for side, kept in zip((self.old, self.new), self.counted, strict=True)
+            for run, log in zip(side.ok, side.logs, strict=True)
+            if log > max(kept)
+        ]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    study: Outline
+    asked: Question
+    threshold: float
+    points: list[ComparedPoint]
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdicts.overall(filter(None, (point.verdict for point in self.points)))
+
+    @property
+    def scaling(self) -> ScalingVerdict:
+        found = [point.scaling.verdict for point in self.points if point.scaling]
+        if any(point.state in ("fails", "missing", "one_run") for point in self.points):
+            found.append("undecided")
+        return verdicts.OF_SCALING[verdicts.overall(found)]
+
+    @property
+    def has_counts(self) -> bool:
+        return sides.has_counts(self.study, self.asked.name)
+
+    @property
+    def curves(self) -> dict[Series, list[ComparedPoint]]:
+        curves = defaultdict(list)
+        for point in self.points:
+            curves[point.point.series].append(point)
+        return curves
+
+    def in_state(self, *states: State) -> list[ComparedPoint]:
+        return [point for point in self.points if point.state in states]
+
+
+def compare(
+    study: Outline,
+    runs: Sequence[RunRow],
+    asked: Question,
+    threshold: float = verdicts.THRESHOLD,
+    comparisons: int = 1,
+) -> Outcome:
+    """`comparisons` is the number of such questions that share the chance of a false alarm."""
+    points = [_unjudged(study, p, *both) for p, both in sides.paired(study, runs, asked).items()]
+    outcome = Outcome(study, asked, threshold, _with_speeds(points, threshold, comparisons))
+    if not outcome.has_counts:
+        return outcome
+    return replace(outcome, points=_with_scaling(outcome, comparisons))
+
+
+def _unjudged(study: Outline, point: Point, old: Side, new: Side) -> ComparedPoint:
+    ids = [{run.run_id for run in side.ok} for side in (old, new)]
+    shares_runs = study.is_run_here and bool(ids[0]) and ids[0] == ids[1]
+    state = "compared" if shares_runs else _state(old, new)
+    speed = None
+    if shares_runs:
+        speed = Judged(Estimate(1.0, 1.0, 1.0), 1.0, "same", noise.Difference(0, 0, 1))
+    elif old.ok and new.ok:
+        speed = Judged(
+            Estimate(math.exp(sum(new.logs) / len(new.ok) - sum(old.logs) / len(old.ok)))
+        )
+    return ComparedPoint(
+        point=point,
+        old=old,
+        new=new,
+        state=state,
+        shares_runs=shares_runs,
+        counted=(old.logs, new.logs),
+        speed=speed,
+    )
+
+
+def _state(old: Side, new: Side) -> State:
+    if old.ok and new.failed and not (old.failed and (new.ok or new.open)):
+        return "fails"
+    if old.ok and new.ok:
+        return "compared" if min(len(old.ok), len(new.ok)) > 1 else "one_run"
+    if old.ok or old.open or (not old.failed and (new.failed or new.open)):
+        return "missing"
+    return "only_new" if new.ok else "neither"
+
+
+def _with_speeds(
+    points: list[ComparedPoint], threshold: float, comparisons: int
+) -> list[ComparedPoint]:
+    tested = [point for point in points if point.state == "compared" and not point.shares_runs]
+    if not tested:
+        return points
+    pairs = noise.without_outliers([point.counted for point in tested])
+    tick = noise.last_digit([value for p in tested for value in (*p.old.values, *p.new.values)])
+    found = noise.differences(pairs, [tick / min(*p.old.values, *p.new.values) for p in tested])
+    tests = len(tested) * comparisons
+    judged = {
+        point.point: replace(point, counted=pair, speed=judge(difference, threshold, tests))
+        for point, pair, difference in zip(tested, pairs, found, strict=True)
+    }
+    return [judged.get(point.point, point) for point in points]
+
+
+def _with_scaling(outcome: Outcome, comparisons: int) -> list[ComparedPoint]:
+    changes = {}
+    for curve in outcome.curves.values():
+        known = [(p.point, p.speed.difference) for p in curve if p.speed and p.speed.difference]
+        for point, difference in known[1:]:
+            baseline, there = known[0]
+            changes[point] = baseline, difference.minus(there)
+    points = []
+    for compared in outcome.points:
+        if compared.point in changes:
+            baseline, change = changes[compared.point]
+            scaling = judge(change, outcome.threshold, len(changes) * comparisons)
+            compared = replace(compared, scaling=scaling, baseline=baseline)
+        points.append(compared)
+    return points
