@@ -18,7 +18,7 @@ from scalestudy.model.resource_names import resource_named
 from scalestudy.model.rows import Point
 from scalestudy.model.values import as_text, is_a_number, normal
 from scalestudy.store.records import Spec
-from scalestudy.surface.regression import Points, Runs
+from scalestudy.surface.points import Points, Runs
 from scalestudy.topics.forecast.allocation import Allocation
 from scalestudy.topics.runs.rows import RunRow
 

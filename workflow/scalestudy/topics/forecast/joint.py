@@ -119,7 +119,8 @@ class Joint:
 
     def options(self) -> dict[Series, list[OptionRow]]:
         """The candidates that have a value and can be run, or else those of forecast.sizes."""
-        study, found = self._study, defaultdict(list)
+        study = self._study
+        found: dict[Series, list[OptionRow]] = defaultdict(list)
         if not study.kind.scales_resources:
             return {}
         blocked = {study.point(own.parameters) for own in study.choices if own.obstacle}

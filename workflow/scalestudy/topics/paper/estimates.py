@@ -24,8 +24,8 @@ def sentences(study: Outline, runs: list[RunRow]) -> Iterator[str]:
         return
     names = labels.listed(list(map(study.shown_name, space.numeric)))
     text = (
-        "Estimates and their 90% intervals come from a Gaussian-process regression of the "
-        f"logarithm of the {study.metric.kind} on that of {names}"
+        f"Estimates and their 90% intervals come from a regression of time on {names}: a sum of "
+        "power laws, with a Gaussian process for how the logarithm of time departs from it"
     )
     each = labels.listed(list(map(study.shown_name, space.labels)))
     yield text + (f", fitted separately for each value of {each}." if each else ".")
