@@ -11,6 +11,7 @@ import textwrap
 
 import snakemake_executor_plugin_slurm as plugin
 from snakemake.api import Workflow
+from snakemake.dag import DAG
 from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake_executor_plugin_slurm.utils import delete_slurm_environment
 
@@ -70,3 +71,13 @@ def test_take_over_knows_how_the_slurm_plugin_watches():
     assert lines_with("next_seconds_between_status_checks", plugin.Executor.sleep)
     assert digest(plugin.query_job_status) == "bf5bbb64c706"
     assert lines_with("await query_job_status(", plugin.Executor)
+
+
+def test_stop_at_rule_if_knows_how_the_dag_is_built_and_cut():
+    assert lines_with("_build_dag", Workflow.execute) == ["self._build_dag()"]
+    assert digest(DAG.set_until_jobs) == "b201129aef81"
+    assert lines_with("self.untilrules", DAG.in_until)
+
+
+def test_a_pass_knows_when_the_user_has_ended_the_scheduler():
+    assert lines_with("_user_kill", JobScheduler.exit_gracefully)

@@ -1,0 +1,296 @@
+"""The rounds of a study that is run here, with a scripted machine that makes each run at once."""
+
+import math
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from helpers import CLUSTER, IN_A_FOLDER, study
+from scalestudy import store
+from scalestudy.execution import planning
+from scalestudy.execution.slurm import plugin
+from scalestudy.execution.systems import Site
+from scalestudy.model.errors import InputError
+from scalestudy.model.shape import NodeKind
+from scalestudy.store.records import Rank, Record, Spec, System
+
+GRID = {"threads": [1, 2, 4, 8, 16, 32], "n": [1, 2, 4, 8, 16]}
+MACHINE = System(nodes=[NodeKind(cores=32)])
+
+
+def law(threads, n):
+    return 100 * n * (0.05 + 0.95 / threads)
+
+
+ONCE = sum(p * law(p, n) for p in GRID["threads"] for n in GRID["n"]) / 3600
+
+
+@pytest.fixture(autouse=True)
+def large_machine(monkeypatch):
+    monkeypatch.setattr(planning, "choose_site", lambda *_, **__: Site(MACHINE, can_measure=True))
+
+
+def configure(folder, hours, within=None, top=None, **keys):
+    budget = {"core_hours": hours} | ({"within": within} if within else {})
+    known = {"command": "solve {n}", "parameters": GRID, "budget": budget, "repetitions": 3}
+    folder.configure(top, s=study(**known | keys))
+
+
+def look(**options):
+    return planning.prepare([], {}, through_slurm=False, **options).survey
+
+
+def begin_round():
+    """As the hook at the start does. Gives the specs."""
+    survey = look(may_begin_a_round=True)
+    specs = [survey.job(run_id).spec for run_id in survey.to_measure]
+    for spec in specs:
+        if store.RunFolder(spec.run_id).record.exists():
+            store.set_aside(spec.run_id)
+        store.write(store.RunFolder(spec.run_id).spec, spec)
+    return specs
+
+
+def end(spec, seconds, status="ok"):
+    """Gives its core-hours."""
+    if seconds > spec.request.time_s:
+        seconds, status = spec.request.time_s, "timeout"
+    nothing = dict.fromkeys(["cpu_model", "omp_num_threads", "gpu_driver"])
+    empty = {name: [] for name in ("cpus", "physical_cores", "gpus", "gpu_models")}
+    times = {"start_s": 0, "end_s": seconds, "exit_code": 0, "left_processes": 0}
+    rank = Rank(rank=0, host="h", node="h", **nothing, **empty, **times)
+    record = Record(run_id=spec.run_id, status=status, ranks=[rank], started_at="2026-01-01")
+    if status == "ok":
+        record = replace(record, value=seconds, wall_time_s=seconds)
+    store.write(store.RunFolder(spec.run_id).record, record)
+    return spec.shape.cores * seconds / 3600
+
+
+def finish(program=law, status=lambda **_: "ok"):
+    """Gives the specs by round, and the hours."""
+    rounds, hours = [], 0
+    while specs := begin_round():
+        rounds.append(specs)
+        assert len(rounds) < 20
+        hours += sum(end(s, program(**s.parameters), status(**s.parameters)) for s in specs)
+    return rounds, hours
+
+
+def promised(specs):
+    return sum(spec.shape.cores * spec.request.time_s for spec in specs) / 3600
+
+
+def test_it_starts_with_the_smallest_point_and_spends_the_budget_in_at_most_8_rounds(folder):
+    configure(folder, ONCE / 3)
+    rounds, hours = finish()
+    assert [spec.parameters for spec in rounds[0]] == [{"threads": 1, "n": 1}]
+    assert len(rounds) <= 8
+    assert 0.6 * ONCE / 3 < hours <= ONCE / 3
+    status, text = folder.answer()
+    assert status == "ok"
+    assert f"{sum(map(len, rounds))} runs spent {float(f'{hours:.3g}'):g} of the budget" in text
+    grid = float(text.partition("would cost an estimated ")[2].split()[0])
+    assert grid == pytest.approx(3 * ONCE, rel=0.1)
+
+
+@settings(IN_A_FOLDER, max_examples=6)
+@given(st.floats(0.02, 1), st.sampled_from([2, 8, 32]), st.sampled_from([1, 4, math.inf]))
+def test_the_limits_of_a_round_never_pass_what_is_left(folder, share, from_threads, slowdown):
+    shutil.rmtree("results", ignore_errors=True)
+    configure(folder, share * ONCE, profile=share > 0.5)
+    left = share * ONCE
+    while specs := begin_round():
+        assert promised(specs) <= left
+        for spec in specs:
+            factor = slowdown if spec.parameters["threads"] >= from_threads else 1
+            left -= end(spec, factor * law(**spec.parameters))
+    assert left >= 0
+
+
+def test_failed_and_profiled_runs_count_as_spent(folder):
+    configure(folder, ONCE / 2, profile=True)
+    rounds, hours = finish(status=lambda threads, n: "failed" if threads == 4 else "ok")
+    specs = [spec for specs in rounds for spec in specs]
+    failed = [(s.grant.round, s.parameters["n"]) for s in specs if s.parameters["threads"] == 4]
+    assert failed
+    assert len({n for _, n in failed}) == len(set(failed))  # none is chosen in a second round
+    timed = {tuple(s.parameters.values()) for s in specs if s.repetition}
+    assert {tuple(s.parameters.values()) for s in specs if not s.repetition} == timed
+    assert f"{len(specs)} runs spent {float(f'{hours:.3g}'):g} of" in folder.answer(status=1)[1]
+
+
+def test_an_interrupted_round_is_finished_first_and_its_lost_hours_count(folder):
+    configure(folder, ONCE / 3)
+    spent = sum(end(s, law(**s.parameters)) for _ in range(2) for s in begin_round())
+    done, lost, *unstarted = begin_round()
+    spent += end(done, law(**done.parameters)) + end(lost, lost.grant.needs_s / 2, "cancelled")
+    again = begin_round()
+    assert {spec.run_id for spec in again} == {spec.run_id for spec in (lost, *unstarted)}
+    assert {spec.grant.round for spec in again} == {3}
+    assert promised(again) <= ONCE / 3 - spent
+
+
+def test_a_lowered_budget_drops_the_runs_that_have_not_begun(folder):
+    configure(folder, ONCE)
+    spent = sum(end(s, law(**s.parameters)) for _ in range(3) for s in begin_round())
+    assert begin_round()
+    configure(folder, spent)
+    assert not begin_round()
+    assert {state.status for state in look().states["s"]} == {"ok"}
+
+
+def test_a_larger_budget_continues_and_measures_nothing_again(folder):
+    configure(folder, ONCE / 10)
+    _, first = finish()
+    before = folder.measurements()
+    configure(folder, ONCE)
+    assert folder.answer()[0] == "incomplete"
+    rounds, more = finish()
+    assert rounds[0][0].grant.round == 1
+    assert 0.6 * ONCE < first + more <= ONCE
+    assert folder.measurements().items() >= before.items()
+
+
+def test_another_name_or_an_exclusion_does_not_give_the_hours_back(folder):
+    configure(folder, ONCE / 5)
+    rounds, hours = finish()
+    text = Path("config/config.yaml").read_text()
+    Path("config/config.yaml").write_text(text.replace('"s":', '"t":'))
+    assert not begin_round()
+    largest = max(rounds[-1], key=lambda spec: spec.shape.cores * law(**spec.parameters))
+    configure(folder, ONCE / 5, exclude=[largest.parameters | {"reason": "a bad node"}])
+    assert f"spent {float(f'{hours:.3g}'):g} of" in folder.answer()[1]
+
+
+def test_within_stops_early(folder):
+    configure(folder, 3 * ONCE, within=0.1)
+    assert finish()[1] < ONCE
+    assert "within the 10% that was asked for, so no more is spent" in folder.answer()[1]
+
+
+def test_no_point_gets_more_than_its_repetitions(folder):
+    configure(folder, 1000, parameters={"threads": [1, 2, 4], "n": [1]}, repetitions=2)
+    assert sum(map(len, finish()[0])) == 6
+    assert "No point may be run again" in folder.answer()[1]
+
+
+def test_a_budget_too_small_for_a_first_run_spends_nothing(folder):
+    configure(folder, 1e-5)
+    assert finish() == ([], 0)
+    assert "too small for a first run" in folder.answer()[1]
+
+
+def test_a_first_run_gets_a_third_of_the_budget_and_goes_again_with_a_larger_one(folder):
+    configure(folder, 90 / 3600)
+    ((first,),), hours = finish()
+    assert hours == pytest.approx(30 / 3600, rel=0.05)
+    assert "the smallest point did not end within its share" in folder.answer()[1]
+    configure(folder, ONCE / 3)
+    rounds, more = finish()
+    assert rounds[0][0].run_id == first.run_id
+    assert hours + more <= ONCE / 3
+    assert folder.answer()[0] == "ok"
+
+
+def test_a_budget_too_small_for_a_model_stops_after_the_first_run(folder):
+    configure(folder, 330 / 3600)
+    assert finish()[1] == pytest.approx(100 / 3600)
+    status, text = folder.answer()
+    assert status == "attention"
+    assert "too small for a model of all points, which needs about" in text
+
+
+def test_a_first_run_that_fails_stops_the_study_until_it_is_retried(folder):
+    configure(folder, ONCE / 3)
+    ((first,),), _ = finish(status=lambda **_: "failed")
+    assert "No more is spent, since its first runs gave no" in folder.answer(status=1)[1]
+    store.set_aside(first.run_id)
+    assert finish()[0][0][0].run_id == first.run_id
+    assert folder.answer()[0] == "ok"
+
+
+def test_a_first_point_that_does_not_fit_gives_way_to_the_next(folder):
+    configure(folder, ONCE / 3)
+    rounds, _ = finish(status=lambda threads, n: "out_of_memory" if threads * n == 1 else "ok")
+    assert len(rounds) > 3
+
+
+def test_no_run_is_chosen_that_would_pass_the_time_of_the_config(folder):
+    configure(folder, 3 * ONCE, resources={"time": "300s"})
+    specs = [spec for specs in finish()[0] for spec in specs]
+    assert max(spec.request.time_s for spec in specs) == 300
+    assert all(law(**spec.parameters) < 800 for spec in specs)
+
+
+def test_a_profile_that_is_asked_for_later_is_made_within_the_budget(folder):
+    configure(folder, ONCE / 10)
+    rounds, _ = finish()
+    configure(folder, ONCE / 10, profile=True)
+    _, more = finish()
+    assert more < ONCE / 20
+    configure(folder, ONCE, profile=True)
+    finish()
+    runs = look().plan.studies["s"].runs
+    profiled = [run.parameters for run in runs if run.is_profiled]
+    assert all(spec.parameters in profiled for specs in rounds for spec in specs)
+
+
+def test_labels_get_a_model_each_from_one_budget(folder):
+    parameters = {"threads": GRID["threads"], "solver": ["cg", "lu"]}
+    configure(folder, 0.6, command="solve {solver}", parameters=parameters)
+    rounds, hours = finish(lambda threads, solver: law(threads, 1 + (solver == "lu")))
+    assert sorted(spec.parameters["solver"] for spec in rounds[0]) == ["cg", "lu"]
+    assert hours <= 0.6
+
+
+def test_a_smoke_test_makes_the_first_run_alone(folder):
+    configure(folder, ONCE, top={"smoke": True})
+    assert list(map(len, finish()[0])) == [1]
+
+
+def test_a_job_is_never_requeued_and_has_its_limit(folder):
+    configure(folder, ONCE)
+    (spec,) = begin_round()
+    assert "--no-requeue" in plugin.resources(spec)["slurm_extra"]
+    assert plugin.resources(spec)["runtime"] == math.ceil(spec.request.time_s / 60)
+    assert "requeue" not in plugin.resources(Spec(run_id="", command=""))["slurm_extra"]
+
+
+def test_hours_that_slurm_charges_beyond_the_request_are_planned_for(folder):
+    """As on nodes with two hardware threads a core."""
+    configure(folder, left := ONCE / 2)
+    while specs := begin_round():
+        assert 2 * promised(specs) <= left
+        for spec in specs:
+            seconds = min(round(law(**spec.parameters)), int(spec.request.time_s))
+            left -= 2 * end(spec, seconds)
+            store.RunFolder(spec.run_id).accounting.write_text(
+                f"JobID|State|ElapsedRaw|AllocCPUS\n1|COMPLETED|{seconds}|{2 * spec.shape.cores}\n"
+            )
+    assert 0 <= left < ONCE / 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"budget": {"within": 0.05}}, "exactly one of core_hours"),
+        ({"budget": {"core_hours": 1, "node_hours": 1}}, "exactly one of core_hours"),
+        ({"budget": {"core_hours": 0}}, "greater than 0"),
+        ({"budget": {"core_hours": 1, "within": 5}}, "budget.within: should be less than 1"),
+        ({"budget": {"corehours": 1}}, 'did you mean "core_hours"'),
+        ({"budget": 200}, "budget: should be a block"),
+        ({"budget": {"gpu_hours": 1}}, "sets no limit on runs without GPUs"),
+        ({"budget": {"core_hours": 1}, "scaling": "compare"}, "budget: has no meaning"),
+        ({"predict": [{"threads": 64, "m": 2}]}, '"m" is not a parameter'),
+        ({"predict": [{"threads": 6.5, "n": 2}]}, "whole numbers of threads"),
+        ({"predict": [{"threads": 64, "n": 0}]}, "n should be a number above zero"),
+        ({"predict": [{}]}, "empty entry"),
+    ],
+)
+def test_a_slip_in_the_config_is_named(folder, keys, message):
+    with pytest.raises(InputError, match=message):
+        folder.plan(CLUSTER, command="solve {n}", parameters=GRID, **keys)
