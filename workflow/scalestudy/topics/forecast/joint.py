@@ -41,6 +41,8 @@ class Joint:
 
     @staticmethod
     def read(study: Outline, scaling: Sequence[ScalingRow]) -> "Joint":
+        if not study.kind.is_numeric:
+            return Joint(study, [])
         return Joint(study, scaling, ESTIMATES.read(study), PREDICTED.read(study))
 
     def _work_baselines(self, scaling: Sequence[ScalingRow]) -> dict[Series, float]:
