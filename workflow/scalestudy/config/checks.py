@@ -11,6 +11,7 @@ from scalestudy.config.estimates import estimate_faults
 from scalestudy.config.folders import folder_faults
 from scalestudy.config.models import NAME_PATTERN, Study
 from scalestudy.config.names import folder_names, names_in_formulas, parameter_names, series_names
+from scalestudy.config.revisions import revision_faults
 from scalestudy.config.searches import pattern_faults, search_faults
 from scalestudy.model import placeholders
 from scalestudy.model.column_names import size_named
@@ -200,6 +201,7 @@ def _run_faults(study: Study) -> Iterator[Fault]:
     yield from _load_faults(study, declared)
     yield from _stop_faults(study)
     yield from folder_faults(study, templates)
+    yield from revision_faults(study, program_templates(study))
     launcher = _LAUNCHER.search(study.command or "")
     if study.workload:
         yield from _workload_faults(study, study.workload, names_in_all(templates))

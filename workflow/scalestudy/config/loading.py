@@ -15,6 +15,7 @@ from ruamel.yaml.nodes import CollectionNode, MappingNode, Node
 from scalestudy.config import models
 from scalestudy.config.checks import check_study
 from scalestudy.config.messages import describe_all
+from scalestudy.config.revisions import with_names_as_written
 from scalestudy.model.errors import InputError, closest
 from scalestudy.model.layout import DEFAULT_CONFIG
 
@@ -34,6 +35,14 @@ _Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.construct_n
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.construct_yaml_str)
 
 
+class _TextConstructor(_Constructor):
+    """Numbers stay as they were written."""
+
+
+for _kind in ("int", "float", "bool"):
+    _TextConstructor.add_constructor(f"tag:yaml.org,2002:{_kind}", _Constructor.construct_yaml_str)
+
+
 def load_config(
     files: Sequence[Path] = (),
     overrides: Mapping[str, Any] | None = None,
@@ -46,6 +55,7 @@ def load_config(
     if files and "cluster" not in content and default.exists():
         content["cluster"] = _read(default).get("cluster")
     content = _without_empty_keys(_merged(content, overrides or {}))
+    content = _with_revisions_as_written(content, files or [default], overrides or {})
     try:
         config = models.Config.model_validate(content)
     except ValidationError as error:
@@ -53,6 +63,26 @@ def load_config(
     for name, study in config.studies.items():
         check_study(f"studies.{name}", study)
     return config
+
+
+def _with_revisions_as_written(
+    content: dict[str, Any], files: Sequence[Path], overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    studies = content["studies"] if isinstance(content.get("studies"), dict) else {}
+    if not any(isinstance(study, dict) and "repository" in study for study in studies.values()):
+        return content
+    texts: dict[str, Any] = {}
+    for path in files:
+        texts = _merged(texts, _read(path, _TextConstructor))
+    written = _merged(texts, overrides)["studies"].values()
+    return content | {
+        "studies": {
+            name: with_names_as_written(study, text)
+            if isinstance(study, dict) and "repository" in study
+            else study
+            for (name, study), text in zip(studies.items(), written, strict=False)
+        }
+    }
 
 
 def is_meant_for_us(key: str) -> bool:
@@ -69,9 +99,9 @@ def as_yaml(config: models.Config) -> str:
     return text.getvalue()
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path, constructor: type[_Constructor] = _Constructor) -> dict[str, Any]:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
+    yaml.Constructor = constructor
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(

@@ -367,6 +367,8 @@ class Study(Section):
     """Where a run starts: in the study folder, or in a fresh folder of its own, `{run_dir}`."""
     inputs: _Files = {}
     """Files for a private folder, by their names there. In text, `{parameter}` is replaced."""
+    repository: _Text | None = None
+    """A git repository. The parameter revision lists its commits; `{checkout}` holds each."""
     build: _Text | None = None
     """Shell lines that make the program in `{build_dir}`: once a variant, and never timed."""
     setup: _Text | None = None
@@ -429,7 +431,7 @@ class Config(Section):
     cluster: Cluster = Cluster()
     """Read under Slurm only."""
     seed: int = 0
-    """Decides the order of the runs."""
+    """Decides the order of the runs, and a budget's choice between equally good ones."""
     smoke: bool = False
     """Run only each study's smallest point, once. Usually given as --config smoke=true."""
     system: Annotated[Literal["local"] | None, _AnyCase] = None

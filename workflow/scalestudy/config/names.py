@@ -5,7 +5,7 @@ import re
 from scalestudy.config.models import Study
 from scalestudy.model.column_names import are_repetitions
 from scalestudy.model.outline import COLUMN
-from scalestudy.model.placeholders import BUILD_DIR, RUN_DIR, STUDY_DIR
+from scalestudy.model.placeholders import BUILD_DIR, CHECKOUT, RUN_DIR, STUDY_DIR
 
 
 def parameter_names(study: Study) -> list[str]:
@@ -33,6 +33,7 @@ def series_names(study: Study) -> list[str]:
 def folder_names(study: Study) -> list[str]:
     """The placeholders of the folders that the study has, unless a parameter has that name."""
     has = {STUDY_DIR: True, RUN_DIR: study.is_private, BUILD_DIR: bool(study.build)}
+    has[CHECKOUT] = bool(study.repository)
     return [name for name in has if has[name] and name not in parameter_names(study)]
 
 

@@ -13,11 +13,10 @@ from scalestudy.model import placeholders
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import some_of
 from scalestudy.model.shell_words import simple_commands
-from scalestudy.plan.inputs import LARGEST_COPY_BYTES
 from scalestudy.plan.planner import Plan
 from scalestudy.store import RunFolder
 from scalestudy.store.outputs import Named
-from scalestudy.store.records import Spec
+from scalestudy.store.records import LARGEST_COPY_BYTES, Spec
 
 _MOST_RUNS = 300  # that are looked at, of one study
 _MOST_FILES = 200  # likewise, of one linked folder
@@ -83,7 +82,7 @@ def about_folders(study: Study, specs: list[Spec]) -> Iterator[str]:
         )
     for link in dict.fromkeys(own.link for spec in specs for own in spec.inputs if own.link):
         yield from islice(_unreplaced(Path(link), known), 1)
-    if specs and study.build and not (study.sources or specs[0].built_from):
+    if specs and study.build and not (study.sources or study.repository or specs[0].built_from):
         yield "build names no source file, so an edit would go unnoticed; list them under sources"
     if specs and study.is_private:
         yield from _left_behind(specs[0])

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from scalestudy import store
 from scalestudy.config.loading import as_yaml, load_config
 from scalestudy.config.models import Config
-from scalestudy.execution import cautions, rounds, steps
+from scalestudy.execution import cautions, repositories, rounds, steps
 from scalestudy.execution.slurm import plugin
 from scalestudy.execution.survey import Survey, take_survey
 from scalestudy.execution.systems import Site, choose_site
 from scalestudy.model import layout
 from scalestudy.plan.chosen import Granted
 from scalestudy.plan.planner import Plan, make_plan
+from scalestudy.store.records import Repository
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,12 @@ def prepare(
     cores: int | None = None,
     default: Path = layout.DEFAULT_CONFIG,
     may_begin_a_round: bool = False,
+    resolved: Sequence[Repository] = (),
 ) -> Prepared:
     """A study with a budget gets its next round only if asked: no table is to show it yet."""
     config = load_config(files, overrides, default)
     site = choose_site(config, through_slurm=through_slurm, cores=cores)
+    site, about_revisions = repositories.with_commits(config, site, resolved)
     plan, survey = _plan(config, site, {})
     if rounds.budgeted(survey):
         may_begin_a_round = may_begin_a_round and site.can_measure
@@ -49,7 +52,7 @@ def prepare(
             granted = {n: [(a.parameters, a.repetition) for a in own] for n, own in allowed.items()}
             plan, survey = _plan(config, site, granted)
         survey = rounds.allowing(survey, allowed)
-    warnings = list(cautions.warnings(config, plan, site))
+    warnings = [*about_revisions, *cautions.warnings(config, plan, site)]
     if through_slurm:
         plugin.check_requests([survey.job(i).spec.request for i in survey.to_measure])
     return Prepared(survey, warnings, as_yaml(config), config.smoke)

@@ -78,5 +78,5 @@ def take_survey(plan: Plan, site: Site) -> Survey:
 
 def _states(study: Outline) -> list[RunState]:
     for run in study.runs:
-        keep_newly_named(run.run_id, run.parameters, study.metric)
+        keep_newly_named(run.run_id, run.given, study.metric)
     return [read_run(run, study.metric) for run in study.runs]

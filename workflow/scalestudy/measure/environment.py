@@ -9,6 +9,7 @@ from scalestudy.measure import allocation, attaching, mpi_observer, nccl, proces
 from scalestudy.measure.failure import RunFailedError
 from scalestudy.measure.shell_setup import adopt_setup
 from scalestudy.model.status import PROFILED
+from scalestudy.store import git
 from scalestudy.store.records import Spec
 
 _METER = Path(__file__).parent.parent / "meter"
@@ -52,6 +53,8 @@ def adopt_settings(
     spec: Spec, variables: dict[str, str], log: Path, folder: Path, limit_s: float | None
 ) -> None:
     """The variables, `setup` and `python`, for a run or a build."""
+    for name in git.OF_ANOTHER_REPOSITORY if spec.checkout else ():
+        os.environ.pop(name, None)
     os.environ.update(variables)
     if spec.setup:
         adopt_setup(spec.setup, log, limit_s)

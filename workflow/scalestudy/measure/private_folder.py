@@ -5,8 +5,9 @@ from itertools import count
 from pathlib import Path
 
 from scalestudy import store
-from scalestudy.model.placeholders import fill, fill_bytes
-from scalestudy.store.records import Spec
+from scalestudy.measure.failure import RunFailedError
+from scalestudy.model.placeholders import CHECKOUT, fill, fill_bytes, names_in
+from scalestudy.store.records import LARGEST_COPY_BYTES, Input, Spec
 
 
 def enter(spec: Spec, folder: Path) -> list[tuple[str, bytes]]:
@@ -20,6 +21,8 @@ def enter(spec: Spec, folder: Path) -> list[tuple[str, bytes]]:
     for own in spec.inputs:
         path = work / own.name
         path.parent.mkdir(parents=True, exist_ok=True)
+        if own.link and CHECKOUT in names_in(own.link).intersection(spec.folders):
+            own = _from_the_checkout(own, folder / fill(own.link, values))
         if own.content is None:
             assert own.link
             is_planned = own.link in spec.sources  # else a template for a build's file
@@ -33,3 +36,14 @@ def enter(spec: Spec, folder: Path) -> list[tuple[str, bytes]]:
     os.chdir(work)
     os.environ["PWD"] = str(work)
     return copied
+
+
+def _from_the_checkout(own: Input, file: Path) -> Input:
+    """A small text is copied, as one in the study folder is."""
+    if not file.exists():
+        raise RunFailedError(f"inputs.{own.name}: this revision has no {own.link}")
+    if not file.is_file() or file.stat().st_size > LARGEST_COPY_BYTES:
+        return own
+    if b"\0" in (content := file.read_bytes()):  # a program may look for its libraries beside it
+        return own
+    return Input(name=own.name, content=content, is_executable=os.access(file, os.X_OK))

@@ -4,9 +4,11 @@ import platform
 import re
 import shlex
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from scalestudy.measure import processes
+from scalestudy.store import git
 from scalestudy.store.records import Spec
 
 _FRAMEWORKS = re.compile(r"torch|tensorflow.*|keras|jax|numpy|mpi4py|nvidia.(nccl|cudnn).*")
@@ -29,8 +31,13 @@ def versions(spec: Spec) -> dict[str, str]:
 
 def git_commit(folder: Path) -> str | None:
     """With -dirty after it when tracked files have changed."""
-    describe = ["describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    return _output(processes.program("git"), "--no-optional-locks", "-C", str(folder), *describe)
+    ask = partial(git.call, folder, program=processes.program("git"), limit_s=60)
+    try:
+        commit = ask("rev-parse", "--verify", "HEAD")
+        # Not `describe --dirty`, which rewrites the index.
+        return f"{commit}-dirty" if ask("status", "--porcelain", "--untracked-files=no") else commit
+    except git.GitError:
+        return None
 
 
 def _output(*command: str) -> str | None:

@@ -26,7 +26,7 @@ from scalestudy.measure.serving import trial
 from scalestudy.measure.stop_after import wait_for_steps
 from scalestudy.measure.stops import with_stops
 from scalestudy.measure.written_files import WrittenFiles
-from scalestudy.model import growth
+from scalestudy.model import growth, layout
 from scalestudy.model.status import PROFILED
 from scalestudy.store.records import Claim, Record, Spec
 from scalestudy.store.states import failure_of_build, why_in_vain
@@ -186,7 +186,9 @@ def _attempt(spec: Spec, run: store.RunFolder, folder: Path, held: ExitStack) ->
 
 
 def _take_its_place(spec: Spec, run: store.RunFolder, folder: Path) -> None:
-    if spec.build and not store.BuildFolder(spec.build, folder).done.exists():
+    if spec.checkout and not (folder / layout.CHECKOUTS / spec.checkout).is_dir():
+        raise RunFailedError("its checkout was removed while it waited", "cancelled")
+    if spec.build and not store.is_built(spec, folder):
         raise RunFailedError("its build was removed while it waited", "cancelled")
     for name, content in private_folder.enter(spec, folder) if spec.is_private else ():
         store.write_bytes(run.inputs / name, content)

@@ -8,6 +8,7 @@ RUNS = RESULTS / "runs"
 STUDIES = RESULTS / "studies"
 WORK = RESULTS / "work"  # the runs' private folders
 BUILDS = RESULTS / "builds"
+CHECKOUTS = RESULTS / "checkouts"
 SET_ASIDE = RESULTS / "set-aside"
 REPORT = RESULTS / "report.html"
 PACK = RESULTS / "pack.tar.gz"

@@ -21,6 +21,7 @@ from scalestudy.model.values import Parameters, Scalar, Value, as_text, as_texts
 BATCH_SIZE = "batch_size"
 COLUMN = "column"  # the parameter that names the series of a table with a column for each
 REVISION = "revision"  # the parameter that lists the revisions of a repository
+SHORT_COMMIT = 12  # digits
 LOAD_NAMES = ("concurrency", "rate")
 SETTING_NAMES = ("replicas", "threads", "thread_binding")
 
@@ -36,6 +37,12 @@ class PlannedRun(Struct, frozen=True):
     software: dict[str, str] = field(default_factory=dict)
     # Runs with smaller batches. If one is out of GPU memory, this one is not made.
     smaller: tuple[str, ...] = ()
+    commit: str | None = None  # that its revision stands for
+
+    @property
+    def given(self) -> Parameters:
+        """The parameters as its program gets them: with the commit, and not its name."""
+        return self.parameters | {REVISION: self.commit} if self.commit else self.parameters
 
     @property
     def is_profiled(self) -> bool:

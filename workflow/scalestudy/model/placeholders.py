@@ -10,6 +10,7 @@ from scalestudy.model.values import Parameters, as_text
 PROFILE_DIR = "profile_dir"
 PORT = "port"
 STUDY_DIR, RUN_DIR, BUILD_DIR = FOLDERS = ("study_dir", "run_dir", "build_dir")
+CHECKOUT = "checkout"  # a folder too, in a study with a repository
 SHAPE_NAMES = ("replicas", "threads", "gpus", "nodes")
 
 _MOST_COMPARED = 200

@@ -8,7 +8,16 @@ from scalestudy.config.models import Study
 from scalestudy.config.names import folder_names, names_in_formula
 from scalestudy.model import digests
 from scalestudy.model.errors import InputError
-from scalestudy.model.placeholders import BUILD_DIR, SHAPE_NAMES, STUDY_DIR, fill, names_in
+from scalestudy.model.layout import CHECKOUTS
+from scalestudy.model.outline import REVISION
+from scalestudy.model.placeholders import (
+    BUILD_DIR,
+    CHECKOUT,
+    SHAPE_NAMES,
+    STUDY_DIR,
+    fill,
+    names_in,
+)
 from scalestudy.model.values import Parameters, as_text
 from scalestudy.plan import commands, identity
 from scalestudy.plan.fingerprints import Fingerprints
@@ -47,7 +56,9 @@ class Builds:
             "sources": [self._fingerprints.of_sources(study.sources), self.sources_at(point)],
             "cluster": self._cluster,
         }
-        return f"{identity.prefix('build', variant)}_{digests.of_data(choices)[:12]}"
+        if study.repository:
+            choices["repository"] = "any"  # the commit is among the parameters
+        return f"{identity.prefix(study, 'build', variant)}_{digests.of_data(choices)[:12]}"
 
     def sources_at(self, point: Parameters) -> str:
         """The digest of the files that the build names; empty if it names none."""
@@ -61,6 +72,7 @@ class Builds:
 
     def _files(self, point: Parameters) -> set[Path]:
         folders = {STUDY_DIR: Path.cwd(), BUILD_DIR: BuildFolder("any", Path.cwd()).path}
+        folders[CHECKOUT] = Path.cwd() / CHECKOUTS / "any"
         values = {name: str(folders[name]) for name in folders.keys() & folder_names(self._study)}
         script = commands.filled(self._where, self._study, "build", point | values) or ""
         try:
@@ -83,7 +95,7 @@ class Builds:
         for name, text in variables:
             if name in read or _OF_A_COMPILER.fullmatch(name):
                 named |= names_in(text)
-        named |= names_in(study.build or "")
+        named |= names_in(study.build or "") | ({REVISION} if study.repository else set())
         return [name for name in (*study.parameters, *study.derived) if name in named]
 
 

@@ -24,7 +24,7 @@ def choices(planner: StudyPlanner) -> list[Target]:
     study = planner.study
     points = [p for p in sweep.points(planner.where, study) if not exclusion(study.exclude, p)]
     for point in points if study.inputs else []:  # a missing file shows before anything is spent
-        planner.inputs.at(point)
+        planner.inputs.at(planner.given(point))
     return [_as_choice(planner.placed(point), planner) for point in points]
 
 
@@ -47,7 +47,8 @@ def runs(planner: StudyPlanner, granted: Granted) -> list[Planned]:
     for point, repetition in granted:
         new[label(point)].add(repetition)
     planned = []
-    for point, found in zip(points, identity.repetitions_among(stored, study, points), strict=True):
+    repetitions = identity.repetitions_among(stored, study, list(map(planner.given, points)))
+    for point, found in zip(points, repetitions, strict=True):
         wanted = new[label(point)] if new else set()
         for run, job in planner.runs_of(point, found | wanted) if found or wanted else []:
             if run.run_id in stored or run.repetition in wanted:

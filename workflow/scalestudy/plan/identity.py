@@ -14,7 +14,7 @@ from scalestudy.config.catalog import WORKLOADS
 from scalestudy.config.checks import names_in_all, program_templates, request_templates
 from scalestudy.config.models import Study
 from scalestudy.model import digests
-from scalestudy.model.outline import LOAD_NAMES
+from scalestudy.model.outline import LOAD_NAMES, REVISION, SHORT_COMMIT
 from scalestudy.model.placeholders import SHAPE_NAMES
 from scalestudy.model.shape import Request
 from scalestudy.model.status import PROFILED
@@ -47,7 +47,8 @@ class Files(NamedTuple):
 def names_that_reach_the_program(study: Study) -> set[str]:
     built_in = WORKLOADS[study.workload].parameters.model_fields if study.workload else {}
     load = LOAD_NAMES if study.load else ()
-    return {*SHAPE_NAMES, *load, *built_in, *names_in_all(program_templates(study))}
+    revision = [REVISION] if study.repository else []
+    return {*SHAPE_NAMES, *revision, *load, *built_in, *names_in_all(program_templates(study))}
 
 
 def _deciding_names(study: Study) -> set[str]:
@@ -90,11 +91,12 @@ def run_ids(
         "workdir": study.is_private and study.workdir,
         "inputs": files.inputs,
         "build": study.build and [study.build.strip(), files.build_sources],
+        "repository": bool(study.repository),  # not its path: the commit is among the parameters
         "stop_after": study.stop_after,
         "load": study.load and study.load.model_dump(include=_DECIDING_LOAD, exclude_defaults=True),
     }
     chosen = {name: choice for name, choice in choices.items() if choice}
-    start = prefix(study.workload or study.command or "", parameters)
+    start = prefix(study, study.workload or study.command or "", parameters)
     return [
         f"{start}_{'profile' if repetition == PROFILED else f'r{repetition}'}_"
         + digests.of_data(chosen | {"repetition": repetition})[:12]
@@ -110,15 +112,18 @@ def repetitions_among(
     for match in filter(None, map(_PARTS.fullmatch, run_ids)):
         found[match[1]].add(int(match[2] or PROFILED))
     deciding, program = _deciding_names(study), study.workload or study.command or ""
-    return [found[prefix(program, _only(deciding, point))] for point in points]
+    return [found[prefix(study, program, _only(deciding, point))] for point in points]
 
 
 def _only(names: set[str], point: Parameters) -> Parameters:
     return {name: value for name, value in point.items() if name in names}
 
 
-def prefix(command: str, parameters: Parameters) -> str:
+def prefix(study: Study, command: str, parameters: Parameters) -> str:
     first_word = next(iter(command.split()), "")
     names = sorted(parameters, key=lambda name: (name not in SHAPE_NAMES, name))
+    if study.repository:  # first, where it is never cut off
+        parameters = parameters | {REVISION: as_text(parameters[REVISION])[:SHORT_COMMIT]}
+        names.sort(key=lambda name: name != REVISION)
     words = [first_word.rpartition("/")[2][:20], *(f"{n}-{as_text(parameters[n])}" for n in names)]
     return re.sub(r"[^A-Za-z0-9_.]+", "-", "_".join(words))[:60].strip("-_.") or "run"

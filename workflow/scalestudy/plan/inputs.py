@@ -11,12 +11,10 @@ from scalestudy.config.models import Study
 from scalestudy.config.names import folder_names
 from scalestudy.model import digests
 from scalestudy.model.errors import InputError
-from scalestudy.model.placeholders import BUILD_DIR, STUDY_DIR, fill, fill_bytes, names_in
+from scalestudy.model.placeholders import BUILD_DIR, CHECKOUT, STUDY_DIR, fill, fill_bytes, names_in
 from scalestudy.model.values import Parameters, as_text, label
 from scalestudy.plan.fingerprints import Fingerprints
-from scalestudy.store.records import Input
-
-LARGEST_COPY_BYTES = 1 << 20
+from scalestudy.store.records import LARGEST_COPY_BYTES, Input
 
 
 class Inputs:
@@ -33,9 +31,12 @@ class Inputs:
                 raise InputError(f'{self._where}: "{other}" would be in the place of "{one}"')
         inputs, contents = [], {}
         for name, template in paths:
-            if BUILD_DIR in names_in(template).intersection(self._folders):
+            folders = names_in(template).intersection(self._folders)
+            if folders & {BUILD_DIR, CHECKOUT}:
                 inputs.append(Input(name=name, link=template))  # it is yet to be made
                 contents[name] = template
+                if CHECKOUT in folders:  # its text may name any of them
+                    contents[name] += "".join(f" {n}={point[n]}" for n in self._study.derived)
                 continue
             key = f"input {fill(template, point)} at {label(point)}"
             if (packed := self._fingerprints.packed(key)) is None:

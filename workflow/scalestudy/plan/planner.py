@@ -7,26 +7,29 @@ from msgspec.structs import replace
 
 from scalestudy.config.models import Config, Study
 from scalestudy.config.names import parameter_names, series_names
+from scalestudy.config.revisions import revision_names
 from scalestudy.model import digests
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import (
+    REVISION,
     Outline,
     PlannedRun,
     PlotSettings,
     RegionSettings,
+    Revision,
     ServingSettings,
     Target,
 )
 from scalestudy.model.placeholders import names_in
 from scalestudy.model.shape import NodeKind, Shape
 from scalestudy.model.values import label
-from scalestudy.plan import chosen, sweep
+from scalestudy.plan import chosen, revisions, sweep
 from scalestudy.plan.chosen import Granted
 from scalestudy.plan.fingerprints import Fingerprints
 from scalestudy.plan.questions import budget_settings, forecast_settings
 from scalestudy.plan.runs import Job, StudyPlanner, metric_of
 from scalestudy.plan.targets import Placer
-from scalestudy.store.records import System
+from scalestudy.store.records import Repository, System
 
 MAX_RUNS = 100_000
 
@@ -43,10 +46,16 @@ def make_plan(config: Config, system: System, granted: Mapping[str, Granted] = {
     studies = {}
     jobs: dict[str, Job] = {}
     fingerprints = Fingerprints(system)
+    repositories = {
+        path: revisions.recall(path, list(names), system.repositories)
+        or revisions.resolve(path, names)
+        for path, names in revisions.wanted(config).items()
+    }
     for name, study in config.studies.items():
         studies[name] = _study_plan(name, study, config.seed)
         if study.workload or study.command:
-            planner = StudyPlanner(f"studies.{name}", study, config, system, fingerprints)
+            history = _history(study, repositories)
+            planner = StudyPlanner(f"studies.{name}", study, config, system, fingerprints, history)
             choices = chosen.choices(planner) if study.budget else []
             planned = (
                 chosen.runs(planner, granted.get(name, [])) if study.budget else planner.runs()
@@ -59,6 +68,7 @@ def make_plan(config: Config, system: System, granted: Mapping[str, Granted] = {
             studies[name] = replace(
                 studies[name],
                 runs=runs,
+                revisions=history,
                 choices=choices,
                 targets=placer.targets(),
                 candidates=placer.candidates([*_beside(runs, choices, studies[name]), *runs]),
@@ -70,14 +80,25 @@ def make_plan(config: Config, system: System, granted: Mapping[str, Granted] = {
 
     # Every point once, shuffled, then every point again: drift in the machine then widens the
     # intervals instead of bending the curve.
-    def turn(run_id: str) -> tuple[int, int, str]:
+    def turn(run_id: str) -> tuple[int, int, str, str]:
         spec = jobs[run_id].spec
         # Profiles last: the timings are the result.
         waits_for = len(spec.smaller) if spec.repetition == 1 else 0
-        return spec.repetition or MAX_RUNS, waits_for, digests.of_data([config.seed, run_id])
+        own = group = digests.of_data([config.seed, run_id])
+        if jobs[run_id].source:  # the revisions at one point follow each other, and drift alike
+            group = digests.of_data(
+                [config.seed, spec.repetition, spec.parameters | {REVISION: ""}]
+            )
+        return spec.repetition or MAX_RUNS, waits_for, group, own
 
     in_turn = {run_id: jobs[run_id] for run_id in sorted(jobs, key=turn)}
     return Plan(fingerprints.taken, studies, in_turn)
+
+
+def _history(study: Study, repositories: Mapping[str, Repository]) -> list[Revision]:
+    names = revision_names(study)
+    known = repositories[study.repository].revisions if study.repository else []
+    return [revision for revision in known if revision.name in names]
 
 
 def _beside(runs: list[PlannedRun], choices: list[Target], study: Outline) -> list[Target]:
@@ -137,6 +158,8 @@ def _check_size(config: Config) -> None:
 
 
 def _study_plan(name: str, study: Study, seed: int) -> Outline:
+    # Many commits rightly give the same program.
+    built_by = names_in(study.build or "") - ({REVISION} if study.repository else set())
     target = study.regions.target or max(study.predict_sizes, default=None)
     return Outline(
         name=name,
@@ -149,7 +172,7 @@ def _study_plan(name: str, study: Study, seed: int) -> Outline:
         program=study.workload or study.command,
         attach=study.framework,
         observes_mpi=study.attach == "mpi" and study.profile,
-        built_by=[name for name in parameter_names(study) if name in names_in(study.build or "")],
+        built_by=[name for name in parameter_names(study) if name in built_by],
         logs=study.logs,
         table=study.table,
         column=study.metric.column if study.metric else None,

@@ -12,20 +12,26 @@ from msgspec.structs import replace
 from scalestudy import __version__
 from scalestudy.config.attach import attached_metric
 from scalestudy.config.catalog import SCRIPTS, SERVED, WAITED, WORKLOADS
+from scalestudy.config.checks import names_in_all, program_templates, request_templates
 from scalestudy.config.models import Config, Study
 from scalestudy.config.names import folder_names, parameter_names
 from scalestudy.config.searches import with_searches
 from scalestudy.model import digests
 from scalestudy.model.arithmetic import evaluate
 from scalestudy.model.errors import InputError
+from scalestudy.model.layout import CHECKOUTS
 from scalestudy.model.metric import SAMPLES, TOKENS, Metric
 from scalestudy.model.outline import (
+    REVISION,
+    SHORT_COMMIT,
     PlannedRun,
+    Revision,
     Target,
     exclusion,
 )
 from scalestudy.model.placeholders import (
     BUILD_DIR,
+    CHECKOUT,
     PORT,
     PROFILE_DIR,
     RUN_DIR,
@@ -57,10 +63,19 @@ from scalestudy.store import BuildFolder, RunFolder
 from scalestudy.store.records import PORT_MARK, Attach, Input, Spec, System
 
 
+class Source(Struct, frozen=True):
+    """What a checkout is made from."""
+
+    where: str  # the study, for a message
+    repository: str
+    name: str  # of the revision
+
+
 class Job(Struct, frozen=True):
     spec: Spec
     environment: Environment | None
     build: Spec | None = None  # its command makes the program
+    source: Source | None = None
 
 
 Planned = tuple[PlannedRun, Job | None]  # a skipped run has no job
@@ -84,8 +99,17 @@ def _main_metric(study: Study) -> Metric:
 
 class StudyPlanner:
     def __init__(
-        self, where: str, study: Study, config: Config, system: System, fingerprints: Fingerprints
+        self,
+        where: str,
+        study: Study,
+        config: Config,
+        system: System,
+        fingerprints: Fingerprints,
+        revisions: Sequence[Revision] = (),
     ) -> None:
+        self._commits = {revision.name: revision.commit for revision in revisions}
+        named = names_in_all(program_templates(study) | request_templates(study))
+        self._needs_checkouts = bool(CHECKOUT in named or study.inputs or study.build)
         self.where, self.study, self.system = where, study, system
         self.settings = Settings(where, study, config.cluster, slurm=system.cluster is not None)
         self.largest_node: NodeKind | None = None
@@ -100,6 +124,12 @@ class StudyPlanner:
             self.software[study.workload] = digests.of_data(
                 [digests.of_file(p) for p in sorted(SCRIPTS.glob("*.py"))]
             )[:12]
+
+    def given(self, point: Parameters) -> Parameters:
+        """With the commit for its name, so that nothing of a run depends on the name."""
+        if not self._commits:
+            return point
+        return point | {REVISION: self._commits[as_text(point[REVISION])]}
 
     def _digest_of(self, sources: list[str]) -> str | None:
         try:
@@ -139,7 +169,7 @@ class StudyPlanner:
         self._check_work(point)
         program = built_in(self.where, study, point)
         launch = program.launch if program else study.launch or "each"
-        request = self.settings.request(point, launch)
+        request = self.settings.request(self.given(point), launch)
         nodes = nodes_for(study, point, launch, request, self.system, self.settings)
         self.largest_node = max(nodes, key=lambda kind: (kind.gpu_count, kind.cores))
         request = as_the_site_takes_gpus(within_reach(request, nodes), self.system, self.settings)
@@ -153,10 +183,10 @@ class StudyPlanner:
         excluded = exclusion(study.exclude, point)
         return Target(point, shape, launch, excluded or skipped, request)
 
-    def runs_of(self, point: Parameters, repetitions: Collection[int]) -> list[Planned]:
-        study, placed = self.study, self.placed(point)
+    def runs_of(self, named: Parameters, repetitions: Collection[int]) -> list[Planned]:
+        study, placed, point = self.study, self.placed(named), self.given(named)
         shape, launch, request = placed.shape or Shape(), placed.launch, placed.request
-        skipped, excluded = placed.obstacle, exclusion(study.exclude, point)
+        skipped, excluded = placed.obstacle, exclusion(study.exclude, named)
         program = built_in(self.where, study, point)
         python, environment = self._python(point, shape, program)
         load = load_at(self.where, study, self._folders("") | point)
@@ -192,6 +222,12 @@ class StudyPlanner:
             request=request,
             software=self.software | ({"pins": environment.digest} if environment else {}),
         )
+        commit, source = None, None
+        if study.repository:
+            commit = as_text(point[REVISION])
+            source = Source(self.where, study.repository, as_text(named[REVISION]))
+            if self._needs_checkouts:  # a build may write into it, so each has its own
+                common = replace(common, checkout=common.build or commit[:SHORT_COMMIT])
         variants = [(self.timed, sorted(set(repetitions) - {PROFILED}))]
         if PROFILED in repetitions:
             variants.append((study, [PROFILED]))
@@ -202,10 +238,10 @@ class StudyPlanner:
                 spec = self._spec(
                     own, replace(common, run_id=run_id, repetition=repetition), program
                 )
-                run = PlannedRun(run_id, point, repetition, skipped, bool(excluded))
+                run = PlannedRun(run_id, named, repetition, skipped, bool(excluded), commit=commit)
                 if not skipped:
                     run = replace(run, shape=shape, software=spec.software)
-                runs.append((run, None if skipped else Job(spec, environment, build)))
+                runs.append((run, None if skipped else Job(spec, environment, build, source)))
         return runs
 
     def _inputs_at(
@@ -228,12 +264,15 @@ class StudyPlanner:
         environment = self.environment_for(program.workload.framework, gpus=bool(shape.gpus))
         return environment.python, environment
 
-    def _folders(self, run_id: str, build_id: str | None = None) -> Parameters:
+    def _folders(
+        self, run_id: str, build_id: str | None = None, checkout: str | None = None
+    ) -> Parameters:
         """By placeholder, those that the study has and that are known by then."""
         known = {
             STUDY_DIR: self.home,
             RUN_DIR: run_id and RunFolder(run_id, self.home).work,
             BUILD_DIR: build_id and BuildFolder(build_id, self.home).path,
+            CHECKOUT: checkout and self.home / CHECKOUTS / checkout,
         }
         return {name: str(known[name]) for name in self.folder_names if known[name]}
 
@@ -250,7 +289,7 @@ class StudyPlanner:
         return self.build_specs.get(spec.build or "")
 
     def _spec(self, study: Study, spec: Spec, program: BuiltIn[Any] | None) -> Spec:
-        folders = self._folders(spec.run_id, spec.build)
+        folders = self._folders(spec.run_id, spec.build, spec.checkout)
         is_profiled, values = spec.repetition == PROFILED, folders | spec.parameters
         folder = str(RunFolder(spec.run_id, Path.cwd()).profiles) if study.profile else None
         if study.load:

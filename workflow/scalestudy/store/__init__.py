@@ -7,8 +7,8 @@ from typing import TypeVar
 import msgspec
 
 from scalestudy.model.errors import InputError
-from scalestudy.model.layout import BUILDS, RUNS, SET_ASIDE, WORK
-from scalestudy.store.records import FORMAT_VERSION
+from scalestudy.model.layout import BUILDS, CHECKOUTS, RUNS, SET_ASIDE, WORK
+from scalestudy.store.records import FORMAT_VERSION, Spec
 
 T = TypeVar("T")
 
@@ -60,6 +60,12 @@ class BuildFolder:
         self.spec = root / BUILDS / f"{build_id}.json"
         self.log = root / BUILDS / f"{build_id}.log"
         self.failure = root / BUILDS / f"{build_id}.failed"  # holds the cause
+
+
+def is_built(spec: Spec, root: Path = Path()) -> bool:
+    """Of a run or its build. The program may lie in the checkout, which is that build's alone."""
+    has_its_checkout = not spec.checkout or (root / CHECKOUTS / spec.checkout).is_dir()
+    return has_its_checkout and BuildFolder(spec.build or "", root).done.exists()
 
 
 class _Versioned(msgspec.Struct):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from scalestudy.model.errors import InputError
-from scalestudy.model.layout import DEFAULT_CONFIG, RESULTS
+from scalestudy.model.layout import CHECKOUTS, DEFAULT_CONFIG, RESULTS
 from scalestudy.model.shell_words import SimpleCommand, simple_commands
 
 _MOST_FILES = 100_000  # looked at
@@ -81,11 +81,27 @@ def is_recipe(file: Path) -> bool:
 def _commands(script: str, folder: Path, followed: set[Path]) -> Iterator[SimpleCommand]:
     """With those of the scripts that it starts."""
     for command in (own for own in simple_commands(script, folder) if own.call):
+        _enter_checkout(command)
         yield command
         for path in (_plain(command.folder / word) for word in command.call[:2]):
+            if _is_checked_out(path):  # not yet there when the build is planned
+                continue
             if path.suffix in _SCRIPT_SUFFIXES and path not in followed and os.path.isfile(path):  # noqa: PTH113
                 followed.add(path)
                 yield from _commands(path.read_text(errors="replace"), command.folder, followed)
+
+
+def _enter_checkout(command: SimpleCommand) -> None:
+    """In `make -C {checkout} src`, src is not the study folder's."""
+    for before, word in pairwise(command.call):
+        if before in ("-C", "--directory") or word.startswith(("-C", "--directory=")):
+            folder = _plain(command.folder / _FOLDER_OPTION.sub("", word))
+            if _is_checked_out(folder) and Path(command.call[0]).name != "cmake":
+                command.folder = folder
+
+
+def _is_checked_out(path: Path) -> bool:
+    return path.is_relative_to(Path.cwd() / CHECKOUTS)
 
 
 def _plain(path: Path) -> Path:

@@ -8,7 +8,8 @@ from pathlib import Path, PurePath
 
 from scalestudy import store
 from scalestudy.model.metric import Metric
-from scalestudy.model.placeholders import FOLDERS, RUN_DIR, fill
+from scalestudy.model.outline import REVISION
+from scalestudy.model.placeholders import CHECKOUT, FOLDERS, RUN_DIR, fill
 from scalestudy.model.values import Parameters
 from scalestudy.store.metric import MetricError, Output
 from scalestudy.store.records import Record
@@ -26,7 +27,8 @@ class Named:
 
     def __init__(self, template: str, parameters: Parameters) -> None:
         first, _, rest = template.partition("/")
-        is_folder = first in [f"{{{name}}}" for name in FOLDERS if name not in parameters]
+        folders = (*FOLDERS, CHECKOUT) if REVISION in parameters else FOLDERS
+        is_folder = first in [f"{{{name}}}" for name in folders if name not in parameters]
         self.folder = first[1:-1] if is_folder else None
         self.text = fill(template, parameters)
         pieces = (rest if is_folder else template).split("*")

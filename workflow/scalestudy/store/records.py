@@ -11,11 +11,13 @@ from msgspec.structs import replace
 
 from scalestudy.model.budget import Grant
 from scalestudy.model.metric import Metric
+from scalestudy.model.outline import Revision
 from scalestudy.model.shape import Launch, NodeKind, Request, Shape
 from scalestudy.model.status import Ending
 from scalestudy.model.values import Parameters, Scalar
 
 FORMAT_VERSION = 1
+LARGEST_COPY_BYTES = 1 << 20  # of an input; a larger one is linked
 
 
 PORT_MARK = "SCALESTUDY-PORT"  # stands for {port} in a spec, until the run has found a free one
@@ -98,6 +100,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     build: str | None = None  # its id
     variant: list[str] = field(default_factory=list)  # of a build: the parameters that it is for
     built_from: str | None = None  # the digest of the sources that the build names
+    checkout: str | None = None  # its name in results/checkouts
     smaller: tuple[str, ...] = ()  # as in PlannedRun
     # Our part in the result (version, pins, built-in workload). A change makes the run stale.
     software: dict[str, str] = field(default_factory=dict)
@@ -301,6 +304,11 @@ class Record(Struct, frozen=True, kw_only=True):
     held_s: float | None = None  # from its claim to its end, for a cluster with no accounting
 
 
+class Repository(Struct, frozen=True, kw_only=True):
+    path: str  # as in the config
+    revisions: list[Revision]  # the oldest first
+
+
 class System(Struct, frozen=True, kw_only=True):
     """Where runs are made. Stored, so that results can be analysed away from it."""
 
@@ -315,6 +323,8 @@ class System(Struct, frozen=True, kw_only=True):
     sources: dict[str, str] = field(default_factory=dict)
     # And the digest that each of the runs' programs had, by its path.
     programs: dict[str, str] = field(default_factory=dict)
+    # What the names of revisions stood for, the latest answer first.
+    repositories: list[Repository] = field(default_factory=list)
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scalestudy import store
 from scalestudy.model import digests
+from scalestudy.model.layout import BUILDS, CHECKOUTS
 from scalestudy.model.outline import Outline
 from scalestudy.store.records import Record
 from scalestudy.store.states import RunState, read_run
@@ -24,7 +25,8 @@ def what_changed(study: Outline, state: RunState) -> list[str]:
     changed += [
         program
         for program, then in record.programs.items()
-        if _digest_now(study, record, program) not in (then, None)
+        if not _is_of_a_commit(study, program)
+        and _digest_now(study, record, program) not in (then, None)
     ]
     return changed if state.shape == run.shape else [*changed, "placement"]
 
@@ -40,7 +42,13 @@ def programs_of(study: Outline) -> Iterator[Path]:
     for run in study.runs if study.packed_programs is None else []:
         with suppress(FileNotFoundError, store.DamagedFileError):
             record = store.read(store.RunFolder(run.run_id).record, Record)
-            yield from (Path(name) for name in record.programs if _is_here(study, record, name))
+            names = (name for name in record.programs if not _is_of_a_commit(study, name))
+            yield from (Path(name) for name in names if _is_here(study, record, name))
+
+
+def _is_of_a_commit(study: Outline, program: str) -> bool:
+    """The commit is in the run's id, and a second build of it seldom has the same bytes."""
+    return bool(study.revisions) and any(map(Path(program).is_relative_to, (BUILDS, CHECKOUTS)))
 
 
 def _digest_now(study: Outline, record: Record, program: str) -> str | None:

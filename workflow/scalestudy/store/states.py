@@ -77,7 +77,7 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
         spec = store.read(folder.spec, Spec)
     except (store.DamagedFileError, FileNotFoundError) as error:
         return RunState(run, "failed", str(error))
-    output = outputs.of_run(folder, spec.rank_count, run.parameters)
+    output = outputs.of_run(folder, spec.rank_count, run.given)
     state = RunState(run, "ok", record=record, shape=spec.shape)
     try:
         if run.is_profiled or (spec.attach and not record.training):
@@ -88,7 +88,7 @@ def read_run(run: PlannedRun, wanted: Metric) -> RunState:
         if state.status == "ok":
             found = searches.Searcher(output, record.found)
             state = replace(state, values=found.values(wanted), notes=tuple(found.notes))
-            found.check(wanted, run.parameters)
+            found.check(wanted, run.given)
     except metric.MetricError as error:
         lacks_a_file = isinstance(error, outputs.NotKeptError)
         return replace(

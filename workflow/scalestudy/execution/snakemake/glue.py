@@ -47,6 +47,7 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
                 cores=arguments.cores or arguments.jobs,
                 default=configfile,
                 may_begin_a_round=handover.may_go_on,
+                resolved=handover.repositories,
             )
             handover.check(prepared.survey.plan)
         except InputError as error:  # a rule of the user's may be about to make a missing file

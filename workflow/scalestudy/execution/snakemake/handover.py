@@ -13,10 +13,12 @@ from pathlib import Path
 import msgspec
 
 from scalestudy import store
+from scalestudy.execution.planning import Prepared
 from scalestudy.execution.workfiles import WORK
 from scalestudy.model.budget import MOST_ROUNDS
 from scalestudy.model.errors import InputError
 from scalestudy.plan.planner import Plan
+from scalestudy.store.records import Repository
 
 CONFIG = WORK / "rounds.yaml"  # as it was at the start, so that an edit meanwhile changes nothing
 _FILE, _VARIABLE = WORK / "rounds.json", "SCALESTUDY_PASS_OF"
@@ -27,6 +29,8 @@ class _Left(msgspec.Struct, frozen=True):
     passes: int = 0
     may_go_on: bool = True
     made: dict[str, list[str]] = msgspec.field(default_factory=dict)  # run ids, by study
+    # So that a branch that moves meanwhile changes nothing either.
+    repositories: list[Repository] = msgspec.field(default_factory=list)
 
 
 class Handover:
@@ -34,6 +38,7 @@ class Handover:
         self.is_continued = os.environ.pop(_VARIABLE, None) == str(os.getpid())
         self._left = store.read(_FILE, _Left) if self.is_continued else _Left()
         self._environment = dict(os.environ)  # before the Slurm plugin has changed it
+        self.repositories = self._left.repositories
         self.is_due = False
 
     @property
@@ -50,9 +55,10 @@ class Handover:
                     "with the whole budget"
                 )
 
-    def prepare(self, config: str, made: dict[str, list[str]], *, may_go_on: bool) -> None:
-        store.write_bytes(CONFIG, config.encode())
-        store.write(_FILE, _Left(self._left.passes + 1, may_go_on, made))
+    def prepare(self, prepared: Prepared, made: dict[str, list[str]], *, may_go_on: bool) -> None:
+        store.write_bytes(CONFIG, prepared.config.encode())
+        repositories = prepared.survey.site.system.repositories
+        store.write(_FILE, _Left(self._left.passes + 1, may_go_on, made, repositories))
         self.is_due = True
 
     def go_on(self) -> None:

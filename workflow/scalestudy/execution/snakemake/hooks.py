@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from scalestudy import store
 from scalestudy.execution import (
+    checkouts,
     derivations,
     freshness,
     problems,
+    repositories,
     resubmission,
     slurm,
     steps,
@@ -80,8 +82,9 @@ class Hooks:
         self._run_ids = [job.wildcards.run for job in jobs if patches.is_run(job)]
         if site.can_measure and any(self._workflow.dag.checkpoint_jobs):
             self._run_ids = self._survey.to_measure  # a checkpoint may yet ask for any of them
+        checkouts.make_for(plan.jobs[run_id] for run_id in self._run_ids)
         if site.can_measure and (plan.jobs or any(study.choices for study in self._outlines)):
-            store.write(layout.SYSTEM, site.system)
+            store.write(layout.SYSTEM, repositories.to_store(site.system))
         commit = git_commit(Path.cwd()) if self._run_ids else None
         for run_id in self._run_ids:
             folder = store.RunFolder(run_id)

@@ -79,7 +79,7 @@ class Pass:
         }
         # Else the next pass would try the same again.
         has_advanced = any(set(self._open[name]) & set(made[name]) for name in self._open)
-        self.handover.prepare(self._prepared.config, made, may_go_on=has_advanced)
+        self.handover.prepare(self._prepared, made, may_go_on=has_advanced)
         return True
 
 

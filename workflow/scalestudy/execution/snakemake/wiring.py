@@ -152,7 +152,7 @@ class PlannedWiring(Wiring):
                 Path(marker).unlink(missing_ok=True)
         builds = {own.run_id: own for i in to_measure if (own := self._jobs[i].build)}
         for build_id, build in builds.items():
-            if not store.BuildFolder(build_id).done.exists():
+            if not store.is_built(build):
                 self.builds[build_id] = build
                 Path(workfiles.BUILD_MARKER.format(build=build_id)).unlink(missing_ok=True)
 

@@ -101,6 +101,7 @@ def _measured(study: Outline, state: RunState) -> RunRow:
         unit=study.metric.unit,
         cause=state.cause,
         samples=state.samples or None,
+        commit=state.run.commit,
     )
     if (record := state.record) is None:
         return row

@@ -34,6 +34,7 @@ class RunRow(Row):
     untimed_steps: int | None = None
     ranks_by_host: tuple[str, ...] = ()
     nccl_transport: tuple[str, ...] = ()
+    commit: str | None = None  # that its revision stands for
     # By the program, under its own names; or by a table's columns that count resources.
     reported: Mapping[str, str] = field(default_factory=dict)
 
