@@ -82,6 +82,9 @@ def test_the_command_takes_new_values_and_still_picks_series(folder):
     analyse(folder, runs_of(), predict=[64, {"replicas": 24, "size": 1200}], **AS_SERIES)
     stored = by_point(folder, "forecast.csv")
     assert len(predicted()) == len(stored)
+    analyse(folder, runs_of(), predict=[{"replicas": 64, "size": 400}], **AS_SERIES)
+    (entry,), (asked,) = folder.table("s", "forecast.csv"), predicted("replicas=64", "size=400")
+    assert asked["value"] == float(entry["value"])
     analyse(folder, runs_of(), **AS_SERIES)
     (new,) = predicted("replicas=24", "size=1.2e3")
     assert new["parameters"] == {"size": "1200", "replicas": "24"}

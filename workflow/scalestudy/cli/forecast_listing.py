@@ -89,13 +89,22 @@ def answer(study: Outline, asked: Question, planned: Callable[[Predict], Outline
     own_entries = [] if asked.has_named_sizes else study.predict_points
     if is_new or not (asked.sizes or own_entries):
         return _answer(planned(entries), runs, picked, is_joint=True)
-    sized = planned([*asked.sizes, *own_entries])
-    found = _answer(sized, runs, picked, is_joint=study.has_estimates)
-    if any(row.value for row in found.points) or not any(_are_sizes(known[n]) for n in picked):
+
+    def from_own_points() -> Answer:
+        sized = planned([*asked.sizes, *own_entries])
+        return _answer(sized, runs, picked, is_joint=study.has_estimates)
+
+    def from_all_points() -> Answer:
+        return _answer(planned(entries), runs, picked, is_joint=True)
+
+    if not any(_are_sizes(known[name]) for name in picked):
+        return from_own_points()
+    # A study with estimates must give the number of its tables.
+    ways = [from_own_points, from_all_points]
+    first, second = reversed(ways) if study.has_estimates and asked.has_named_sizes else ways
+    if any(row.value for row in (found := first()).points):
         return found
-    # The series has too few points of its own, but its neighbours may tell.
-    joint = _answer(planned(entries), runs, picked, is_joint=True)
-    return joint if any(row.value for row in joint.points) else found
+    return other if any(row.value for row in (other := second()).points) else found
 
 
 def _known(study: Outline, runs: list[RunRow], name: str) -> set[str]:
