@@ -102,9 +102,11 @@ def answer(study: Outline, asked: Question, planned: Callable[[Predict], Outline
     # A study with estimates must give the number of its tables.
     ways = [from_own_points, from_all_points]
     first, second = reversed(ways) if study.has_estimates and asked.has_named_sizes else ways
-    if any(row.value for row in (found := first()).points):
+    found = first()
+    if any(row.value for row in found.points):
         return found
-    return other if any(row.value for row in (other := second()).points) else found
+    other = second()
+    return other if any(row.value for row in other.points) else found
 
 
 def _known(study: Outline, runs: list[RunRow], name: str) -> set[str]:
