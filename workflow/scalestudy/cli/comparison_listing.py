@@ -11,7 +11,7 @@ from scalestudy.model.errors import InputError
 from scalestudy.model.outline import REVISION, Outline
 from scalestudy.render import labels
 from scalestudy.render.text_tables import TextTable, known
-from scalestudy.topics.comparison import circumstances, sentences, sides
+from scalestudy.topics.comparison import circumstances, regions, sentences, sides
 from scalestudy.topics.comparison.outcome import ComparedPoint, Outcome, compare
 from scalestudy.topics.comparison.sentences import CONFIDENCE, times
 from scalestudy.topics.comparison.verdicts import OF_SCALING, Judged
@@ -38,13 +38,20 @@ class Listing:
 def listing(study: Outline, old: str, new: str, threshold: float, figure: Path | None) -> Listing:
     if not 0 < threshold < 1:
         raise InputError(f"--threshold: {threshold:g} is not a share above 0; write 0.05 for 5%")
+    if figure and figure.suffix not in (".pdf", ".svg", ".png"):
+        raise InputError(f"--figure: {figure} should end in .pdf, .svg or .png")
     with derivations.with_current_tables(study, [RUNS.file, REGIONS.file]) as current:
-        runs, regions = RUNS.read(current), REGIONS.read(current)
+        runs, profiles = RUNS.read(current), REGIONS.read(current)
     outcome = compare(study, runs, sides.question(study, runs, old, new), threshold)
+    if figure:
+        from scalestudy.topics.comparison import ratio_figure  # matplotlib takes seconds
+
+        ratio_figure.write(outcome, figure)
     needed = sentences.repetitions_needed(outcome)
     parts = {
         "Speed": [*sentences.about_speed(outcome)],
         "Scaling": [*sentences.about_scaling(outcome)],
+        "Where": [*regions.sentences(outcome, profiles)],
         "Note": [*circumstances.notes(outcome)],
         "Next": [*sentences.next_steps(outcome, needed)],
     }

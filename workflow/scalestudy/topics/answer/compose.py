@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from scalestudy.model.outline import Outline
+from scalestudy.model.outline import REVISION, Outline
 from scalestudy.model.quantities import counted
 from scalestudy.render import labels
 from scalestudy.topics.answer import (
@@ -12,6 +12,7 @@ from scalestudy.topics.answer import (
     estimates,
     mpi,
     results,
+    revisions,
     splits,
 )
 from scalestudy.topics.answer.causes import causes
@@ -53,6 +54,7 @@ def answer(study: Outline) -> Answer:
     parts = {
         "Status": [f"The status is {status}: {reason}.", *standing.details()],
         "Budget": [*standing.about_the_budget()],
+        "History": [*revisions.history(tables)],
         "Result": [*_results(tables)],
         "Why": [text for cause in why.values() for text in cause.sentences],
         "Split": [*splits.sentences(tables)],
@@ -113,7 +115,9 @@ def _status(
 
 def _results(tables: Tables) -> Iterator[str]:
     study = tables.study
-    if not study.kind.is_numeric:
+    if tables.revision and study.scale == REVISION:
+        yield from revisions.newest_values(tables)
+    elif not study.kind.is_numeric:
         yield from comparisons.between_values(tables)
     elif tables.is_sparse:
         yield from estimates.results(tables)

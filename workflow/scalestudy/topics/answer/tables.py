@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from scalestudy.model.outline import Outline
+from scalestudy.model.outline import REVISION, Outline
 from scalestudy.model.rows import Row, Series
 from scalestudy.model.status import FAILURES
 from scalestudy.model.values import is_a_number
@@ -13,6 +13,7 @@ from scalestudy.topics.answer.statements import MOST_SERIES
 from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.findings.rows import FINDINGS, FindingRow
 from scalestudy.topics.forecast import options
+from scalestudy.topics.forecast.forecasts import Forecasts
 from scalestudy.topics.forecast.joint import Joint
 from scalestudy.topics.forecast.rows import CURVES, FORECAST, MISREAD, OPTIONS, PROPOSAL, OptionRow
 from scalestudy.topics.runs.rows import RUNS
@@ -39,28 +40,46 @@ def _firsts(groups: Iterable[list[Series]]) -> list[Series]:
     return [key for key in places if key in kept]
 
 
+def _newest(study: Outline, scaling: list[ScalingRow]) -> str | None:
+    """Nobody is free to choose an old commit, unless forecast.choose says so."""
+    if len(study.revisions) < 2 or REVISION in (study.forecast.choose or ()):
+        return None
+    measured = {row.point[REVISION] for row in scaling}
+    return next((own.name for own in reversed(study.revisions) if own.name in measured), None)
+
+
 class Tables:
     def __init__(self, study: Outline) -> None:
         self.study = study
         self.runs = RUNS.read(study)
         scaling = SCALING.read(study)
-        self.points = dict(by_series(scaling))
+        self.revision = _newest(study, scaling)
+        self.points = dict(by_series(self._wanted(scaling)))
         self.joint, self.is_sparse = Joint.read(study, scaling), is_sparse(study)
-        valued = (row for row in self.joint.candidates if row.value)
+        valued = (row for row in self._wanted(self.joint.candidates) if row.value)
         self.estimates = dict(by_series(sorted(valued, key=lambda row: row.point.size)))
-        self.curves = {row.point.series: row for row in CURVES.read(study)}
-        self.forecasts = by_series(FORECAST.read(study))
-        self.options = by_series(OPTIONS.read(study))
-        self.costed = {row.point: row for row in PROPOSAL.read(study)}
+        self.curves = {row.point.series: row for row in self._wanted(CURVES.read(study))}
+        self.forecasts = by_series(self._wanted(FORECAST.read(study)))
+        offered, costed = OPTIONS.read(study), PROPOSAL.read(study)
+        if self.revision and offered:  # whose recommendation may have gone to an older one
+            keys = {*self.points, *self.estimates}
+            own = Forecasts(study, self.runs, scaling, only=keys, joint=self.joint)
+            offered, costed = list(own.options()), list(own.proposal())
+        self.options = by_series(offered)
+        self.costed = {row.point: row for row in costed}
         self.recommended = {
             row.point.series: row for row in self.costed.values() if row.recommended
         }
-        found = FINDINGS.read(study)
+        found = self._wanted(FINDINGS.read(study))
         # A straggler is the imbalance of its point, with a name.
         named = {row.point for row in found if row.kind == "straggler"}
         self.findings: list[FindingRow] = [
             row for row in found if not (row.kind == "imbalance" and row.point in named)
         ]
+
+    def _wanted(self, rows: Iterable[R]) -> list[R]:
+        revision = self.revision
+        return [row for row in rows if not revision or row.point.get(REVISION) in (revision, "")]
 
     def speed(self, row: ScalingRow) -> float:
         """Rounded, so that a tie is one in any unit."""

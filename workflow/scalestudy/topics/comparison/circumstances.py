@@ -17,7 +17,7 @@ _MOST_NAMED = 3
 
 
 def notes(outcome: Outcome) -> Iterator[str]:
-    yield from _shared_runs(outcome)
+    yield from shared_runs(outcome)
     yield from confounders(outcome)
     yield from _left_out(outcome)
     yield from _constants(outcome)
@@ -42,7 +42,7 @@ def _runs(points: list[ComparedPoint]) -> tuple[list[RunRow], list[RunRow]]:
     return [r for p in points for r in p.old.ok], [r for p in points for r in p.new.ok]
 
 
-def _shared_runs(outcome: Outcome) -> Iterator[str]:
+def shared_runs(outcome: Outcome) -> Iterator[str]:
     (old, new), asked = names(outcome), outcome.asked
     commits = {r.name: r.commit for r in outcome.study.revisions if asked.name == REVISION}
     if asked.old in commits and commits[asked.old] == commits.get(asked.new):

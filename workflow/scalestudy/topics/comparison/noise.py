@@ -7,6 +7,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.optimize import brentq
@@ -15,9 +16,9 @@ from scipy.special import bdtrc, digamma, stdtrit, zeta
 Logs = Sequence[float]
 Pair = tuple[Logs, Logs]  # a point's runs, old and new; at least two of each
 
-_OUTLIER = 5  # standard deviations
+_OUTLIER = 4.5  # standard deviations
 _LEAST_OUTLIER = math.log(1.1)
-_RUNS_AN_OUTLIER = 5
+_MEDIAN_GAP = 0.954  # between two normal draws, in standard deviations
 _LEAST_VARIANCE = 1e-20
 
 
@@ -53,28 +54,30 @@ def _variance(pair: Pair) -> float:
 
 
 def without_outliers(pairs: Sequence[Pair]) -> list[Pair]:
-    """Less the lone slow runs that something else on the machine has caused.
+    """Less the few slow runs that something else on the machine has caused.
 
-    They stay if the new side has clearly more of them, since then its code may be the cause.
+    Those of the new side stay if its code may be the cause: if it has clearly more of them than
+    the old side, or at one point over a fifth of its runs.
     """
-    typical = statistics.median(map(_variance, pairs))
-    kept = [(_trimmed(old, new, typical), _trimmed(new, old, typical)) for old, new in pairs]
-    runs, left = ([sum(len(p[side]) for p in some) for side in (0, 1)] for some in (pairs, kept))
-    of_old, of_new = runs[0] - left[0], runs[1] - left[1]
-    if of_new and bdtrc(of_new - 1, of_old + of_new, runs[1] / sum(runs)) < 0.05:
-        return list(pairs)
-    return kept
+    gaps = (abs(a - b) for pair in pairs for logs in pair for a, b in combinations(logs[:20], 2))
+    typical = statistics.median(gaps) / _MEDIAN_GAP
+    olds = [_trimmed(old, new, typical, (len(old) - 1) // 2) for old, new in pairs]
+    news = [_trimmed(new, old, typical, max(len(new) // 5, len(new) > 2)) for old, new in pairs]
+    old_runs, new_runs = (sum(map(len, side)) for side in zip(*pairs, strict=True))
+    of_old, of_new = old_runs - sum(map(len, olds)), new_runs - sum(map(len, news))
+    if of_new and bdtrc(of_new - 1, of_old + of_new, new_runs / (old_runs + new_runs)) < 0.05:
+        news = [new for _, new in pairs]
+    return list(zip(olds, news, strict=True))
 
 
-def _trimmed(logs: Logs, other_side: Logs, typical: float) -> Logs:
+def _trimmed(logs: Logs, other_side: Logs, typical: float, most: int) -> Logs:
     """An outlier stands out from the study's noise and from its own point's."""
     ordered = sorted(logs)
-    most = max(len(logs) // _RUNS_AN_OUTLIER, 1) if len(logs) > 2 else 0
     # The other side may have an outlier too, which must not hide this one.
     others = sorted(other_side)[:-1] if len(other_side) > 3 else other_side
     for count in range(len(logs) - most, len(logs)):
         rest = ordered[:count]
-        deviation = math.sqrt(max(typical, _variance((rest, others))))
+        deviation = max(typical, math.sqrt(_variance((rest, others))))
         if ordered[count] - statistics.fmean(rest) > max(_OUTLIER * deviation, _LEAST_OUTLIER):
             return rest
     return logs
@@ -93,13 +96,17 @@ def differences(pairs: Sequence[Pair], ticks: Sequence[float]) -> list[Differenc
     ]
     typical, weight = _prior(variances, freedoms)
     found = []
-    for pair, mean, variance, own in zip(pairs, means, variances, freedoms, strict=True):
+    for pair, mean, variance, own, tick in zip(
+        pairs, means, variances, freedoms, ticks, strict=True
+    ):
         borrowed = min(weight, sum(freedoms) - own)
         moderated = (borrowed * typical + own * variance) / (borrowed + own)
         squared = moderated * sum(1 / len(logs) for logs in pair)
         # Quiet points must not vouch for a noisy one, nor a quiet side for the other.
         welch = sum(_squares(logs) / (len(logs) - 1) / len(logs) for logs in pair)
-        found.append(Difference(mean, math.sqrt(max(squared, welch)), own + borrowed))
+        # Where every run is rounded alike, repeating does not lessen that error.
+        rounding = sum(tick**2 / 12 for logs in pair if min(logs) == max(logs))
+        found.append(Difference(mean, math.sqrt(max(squared, welch, rounding)), own + borrowed))
     return found
 
 

@@ -40,6 +40,10 @@ class ComparedPoint:
         return self.speed.verdict if self.speed else "undecided"
 
     @property
+    def difference(self) -> noise.Difference | None:
+        return self.speed.difference if self.speed else None
+
+    @property
     def old_value(self) -> float | None:
         return self.old.value_of(self.counted[0])
 
@@ -74,6 +78,17 @@ class Outcome:
         if any(point.state in ("fails", "missing", "one_run") for point in self.points):
             found.append("undecided")
         return verdicts.OF_SCALING[verdicts.overall(found)]
+
+    @property
+    def changed(self) -> list[ComparedPoint]:
+        """The points whose speed or scaling has changed, that with the largest change first."""
+
+        def change(point: ComparedPoint) -> float:
+            judged = filter(None, (point.speed, point.scaling))
+            shown = (own for own in judged if own.verdict in ("slower", "faster"))
+            return max((abs(math.log(own.ratio.value)) for own in shown), default=0)
+
+        return sorted(filter(change, self.points), key=change, reverse=True)
 
     @property
     def has_counts(self) -> bool:
@@ -157,7 +172,7 @@ def _with_speeds(
 def _with_scaling(outcome: Outcome, comparisons: int) -> list[ComparedPoint]:
     changes = {}
     for curve in outcome.curves.values():
-        known = [(p.point, p.speed.difference) for p in curve if p.speed and p.speed.difference]
+        known = [(own.point, own.difference) for own in curve if own.difference]
         for point, difference in known[1:]:
             baseline, there = known[0]
             changes[point] = baseline, difference.minus(there)

@@ -3,16 +3,20 @@
 import math
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.typing import NDArray
+from scipy.special import chdtrc, stdtrit
 
 from scalestudy.topics.comparison.outcome import Outcome
 from scalestudy.topics.comparison.verdicts import FALSE_ALARM, FALSE_SAME
 
-_TRIED = (*range(3, 11), 12, 15, 20, 25, 30, 40, 50, 60, 80, 100)
+_TRIED = (*range(3, 11), 12, 15, 20, 25, 30, 40, 50, 60, 80, 100, 150, 200)
 MOST = _TRIED[-1]
 FIRST_GUESS = 5  # where single runs say nothing of the noise
-_PROBABLY = 0.85
+_PROBABLY = 0.75
 _DRAWS = 2000
+_AT_THE_THRESHOLD = 0.1  # within this share of it, for a loss that is well measured
+
+Array = NDArray[np.float64]
 
 
 def to_decide(outcome: Outcome) -> int | None:
@@ -20,13 +24,22 @@ def to_decide(outcome: Outcome) -> int | None:
 
     It draws true ratios that fit the runs so far, adds runs to those, and judges each draw.
     """
-    tested = [(p, p.speed.difference) for p in outcome.points if p.speed and p.speed.difference]
+    tested = [(point, point.difference) for point in outcome.points if point.difference]
     values, errors, freedoms = np.array([(d.value, d.error, d.freedom) for _, d in tested]).T
     runs = np.array([list(map(len, point.counted)) for point, _ in tested])
     least = min(len(side.ok) for point, _ in tested for side in (point.old, point.new))
     random, shape = np.random.default_rng(0), (_DRAWS, len(tested))
     truths = _plausible(values, errors, random)
+    # Most changes to a program leave its speed alone, so that gets weight if it fits the runs.
+    if chdtrc(len(values), ((values / np.maximum(errors, 1e-10)) ** 2).sum()) > 0.05:
+        truths[: _DRAWS // 2] = 0
     luck, limit = random.standard_normal(shape), math.log1p(outcome.threshold)
+    worst = tested[int(values.argmax())][1]
+    if (
+        abs(worst.value - limit) < _AT_THE_THRESHOLD * limit
+        and worst.margin(FALSE_ALARM) < limit / 2
+    ):
+        return None
     for count in (count for count in _TRIED if count > least):
         then = np.maximum(runs, count)
         kept = (1 / then).sum(axis=1) / (1 / runs).sum(axis=1)  # the share of the runs so far
@@ -41,7 +54,7 @@ def to_decide(outcome: Outcome) -> int | None:
     return None
 
 
-def _plausible(values: np.ndarray, errors: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _plausible(values: Array, errors: Array, random: np.random.Generator) -> Array:
     """The worst of many ratios looks worse than it is, so each is drawn towards their mean.
 
     That is by as much as noise explains their spread: the random effects of DerSimonian and Laird,

@@ -216,10 +216,13 @@ def next_steps(outcome: Outcome, needed: int | None) -> Iterator[str]:
         if needed:
             yield f"Measure {needed} repetitions, which will show how many are needed."
     elif needed:
-        yield f"{counted(needed, 'repetition')} of each point in all would probably decide it."
+        yield (
+            f"{counted(needed, 'repetition')} of each point in all would probably decide it, "
+            f"unless the true loss is close to {threshold(outcome)}."
+        )
     else:
         yield (
-            f"Even {repetitions.MOST} repetitions would probably not decide it: the loss is too "
-            f"near the threshold of {threshold(outcome)} for this noise. Choose another threshold, "
-            "or make the runs less noisy."
+            f"No number of repetitions up to {repetitions.MOST} can be relied on to decide it: "
+            f"for this noise, the loss may lie too near the threshold of {threshold(outcome)}. "
+            "Choose another threshold, or make the runs less noisy."
         )
