@@ -39,12 +39,14 @@ def with_names_as_written(study: dict[str, Any], texts: dict[str, Any]) -> dict[
             study[key] = list(map(entry, study[key], texts[key]))
         elif key in study:
             study[key] = entry(study[key], texts[key])
-    if _has(plot := study.get("plot"), "order", list):
-        order = list(map(name_or, plot["order"], texts["plot"]["order"]))  # type: ignore[index]
+    plot: Any = study.get("plot")
+    if _has(plot, "order", list):
+        order = list(map(name_or, plot["order"], texts["plot"]["order"]))
         study["plot"] = study["plot"] | {"order": order}
     if _has(plot, "labels", dict):
-        labels = {n: text for n, text in texts["plot"]["labels"].items() if n in names}
-        study["plot"] = study["plot"] | {"labels": study["plot"]["labels"] | labels}
+        keys = map(name_or, plot["labels"], texts["plot"]["labels"])
+        labels = dict(zip(keys, plot["labels"].values(), strict=False))
+        study["plot"] = study["plot"] | {"labels": labels}
     return study
 
 

@@ -17,7 +17,7 @@ from scalestudy.execution.folder_cautions import (
 from scalestudy.execution.systems import Site
 from scalestudy.model.errors import closest
 from scalestudy.model.outline import Outline, exclusion
-from scalestudy.model.placeholders import PROFILE_DIR, SHAPE_NAMES, names_in
+from scalestudy.model.placeholders import CHECKOUT, PROFILE_DIR, SHAPE_NAMES, names_in
 from scalestudy.model.quantities import show_seconds, some_of
 from scalestudy.model.values import Value, as_text, normal
 from scalestudy.plan import identity, sweep
@@ -110,6 +110,8 @@ def _about_parameters(study: Study, site: Site, specs: list[Spec]) -> Iterator[s
     used |= names_in_inputs(specs)
     if study.inputs and not any(spec.inputs for spec in specs):  # a pack lacks them
         used |= set(study.parameters)
+    if study.repository and any(CHECKOUT in names_in(path) for path in study.inputs.values()):
+        used |= set(study.parameters)  # they are not there yet
     if site.system.cluster:
         used |= names_in_all(request_templates(study))
     for name, values in study.parameters.items():

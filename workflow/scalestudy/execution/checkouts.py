@@ -23,6 +23,8 @@ from scalestudy.store import git
 _SUBMODULE_MODE = "160000"
 # Only from version 2 on may any commit be asked for. Git distrusts a submodule with a local path.
 _FETCHING = {"protocol.version": "2", "protocol.file.allow": "always"}
+# Git refuses to read the repository of a submodule whose folder has since been removed.
+_ANY_TREE = "--work-tree=."
 
 
 @dataclass(frozen=True)
@@ -41,20 +43,27 @@ def make_for(jobs: Iterable[Job]) -> None:
         folder = layout.CHECKOUTS / name
         if job.build and not store.is_built(job.build):  # a build starts from clean sources
             store.BuildFolder(job.build.run_id).done.unlink(missing_ok=True)
-            _make(folder, job)
-        elif not (job.build or _is_intact(folder)):
-            _make(folder, job)
+            make(folder, job)
+        elif not (job.build or _is_intact(folder, _commit_of(job))):
+            make(folder, job)
 
 
-def _is_intact(folder: Path) -> bool:
+def _commit_of(job: Job) -> str:
+    return str(job.spec.parameters[REVISION])
+
+
+def _is_intact(folder: Path, commit: str) -> bool:
     """An edit would be measured under the commit's name."""
+    if not (folder / ".git").is_dir() or git.ask(folder, "rev-parse", "HEAD") != commit:
+        return False
     changes = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked")
-    return (folder / ".git").is_dir() and git.ask(folder, *changes) == ""
+    return git.ask(folder, *changes) == ""
 
 
-def _make(folder: Path, job: Job) -> None:
+def make(folder: Path, job: Job) -> None:
+    """It is there whole or not at all."""
     assert job.source
-    where, commit = job.source.where, str(job.spec.parameters[REVISION])
+    where, commit = job.source.where, _commit_of(job)
     clone = revisions.locate(f"{where}.repository", job.source.repository)
     remote = git.ask(clone, "config", "--get", "remote.origin.url")
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -97,16 +106,17 @@ def _fetch(folder: Path, commit: str, sources: list[str]) -> str:
     fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
     failure = git.GitError("it has no URL")
     for source in sources:
-        # A server may give out only whole branches.
-        for words in (["--depth=1", "--", source, commit], ["--", source, "+refs/*:refs/all/*"]):
+        alone = ["--depth=1", "--", source, commit]
+        ways = [alone, ["--", source, "+refs/heads/*:refs/all/*"]]  # not every server gives one
+        if Path(source).is_absolute():
+            ways = [[f"--upload-pack=git {_ANY_TREE} upload-pack", *alone]]
+        for words in ways:
             try:
                 git.call(folder, *fetch, *words, settings=_FETCHING)
                 if git.ask(folder, "cat-file", "-e", commit) is not None:
                     return source
             except git.GitError as error:
                 failure = git.GitError(f"{source}: {error}")
-            if Path(source).is_absolute():
-                break
     raise failure
 
 
@@ -135,9 +145,9 @@ def _origin_of(name: str, path: str, folder: Path, parent: _Origin) -> _Origin:
     for clone in parent.clones:
         clones += [clone / path] if (clone / path / ".git").exists() else []
         for option in ("--git-dir", "--git-common-dir"):  # they differ in a linked worktree
-            kept = clone / (git.ask(clone, "rev-parse", option) or "") / "modules" / name
+            kept = clone / (git.ask(clone, _ANY_TREE, "rev-parse", option) or "") / "modules" / name
             clones += [kept] if kept.is_dir() else []
-        urls += filter(None, [git.ask(clone, "config", "--get", f"submodule.{name}.url")])
+        urls += filter(None, [git.ask(clone, _ANY_TREE, "config", "--get", f"submodule.{name}.url")])
     url = _setting(folder, name, "url") or ""
     if url.startswith(("./", "../")):
         urls += [_relative_to(base, url) for base in (*parent.urls, *map(str, parent.clones))]
@@ -148,7 +158,7 @@ def _origin_of(name: str, path: str, folder: Path, parent: _Origin) -> _Origin:
 
 
 def _relative_to(base: str, url: str) -> str:
-    base, separator = base.rstrip("/").removesuffix("/.git"), "/"
+    base, separator = base.rstrip("/").removesuffix("/.").removesuffix("/.git"), "/"
     while url.startswith(("./", "../")):
         step, _, url = url.partition("/")
         if step == "..":

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from scalestudy.config.checks import names_in_all, program_templates
 from scalestudy.config.models import Study
 from scalestudy.config.names import folder_names, parameter_names
-from scalestudy.measure.named_files import written_files
+from scalestudy.measure.named_files import named_files, written_files
 from scalestudy.model import placeholders
 from scalestudy.model.outline import Outline
+from scalestudy.model.placeholders import CHECKOUT
 from scalestudy.model.quantities import some_of
 from scalestudy.model.shell_words import simple_commands
 from scalestudy.plan.planner import Plan
@@ -86,6 +88,23 @@ def about_folders(study: Study, specs: list[Spec]) -> Iterator[str]:
         yield "build names no source file, so an edit would go unnoticed; list them under sources"
     if specs and study.is_private:
         yield from _left_behind(specs[0])
+    if specs and study.repository:
+        yield from _about_checkouts(study, specs)
+
+
+def _about_checkouts(study: Study, specs: list[Spec]) -> Iterator[str]:
+    is_packed = study.inputs and not specs[0].inputs
+    if not (
+        is_packed or CHECKOUT in names_in_all(program_templates(study)) | names_in_inputs(specs)
+    ):
+        yield f"{{{CHECKOUT}}} is never used, so the runs get none of a revision's files"
+    script = f"{study.setup or ''}\n{study.command}"
+    lines = [line for line in script.splitlines() if CHECKOUT in placeholders.names_in(line)]
+    if any(named_files(line, Path.cwd()).builds for line in lines):
+        yield (
+            f"runs seem to compile in {{{CHECKOUT}}}, which they share, so one may get another's "
+            "program; move that to build"
+        )
 
 
 def _unreplaced(folder: Path, known: list[str]) -> Iterator[str]:

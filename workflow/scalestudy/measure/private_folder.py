@@ -22,7 +22,10 @@ def enter(spec: Spec, folder: Path) -> list[tuple[str, bytes]]:
         path = work / own.name
         path.parent.mkdir(parents=True, exist_ok=True)
         if own.link and CHECKOUT in names_in(own.link).intersection(spec.folders):
-            own = _from_the_checkout(own, folder / fill(own.link, values))
+            file = folder / fill(own.link, values)
+            if not (file.exists() or spec.run_id == spec.build):  # a build may yet make it
+                raise RunFailedError(f"inputs.{own.name}: this revision has no {own.link}")
+            own = _from_the_checkout(own, file)
         if own.content is None:
             assert own.link
             is_planned = own.link in spec.sources  # else a template for a build's file
@@ -40,8 +43,6 @@ def enter(spec: Spec, folder: Path) -> list[tuple[str, bytes]]:
 
 def _from_the_checkout(own: Input, file: Path) -> Input:
     """A small text is copied, as one in the study folder is."""
-    if not file.exists():
-        raise RunFailedError(f"inputs.{own.name}: this revision has no {own.link}")
     if not file.is_file() or file.stat().st_size > LARGEST_COPY_BYTES:
         return own
     if b"\0" in (content := file.read_bytes()):  # a program may look for its libraries beside it

@@ -35,8 +35,8 @@ class Inputs:
             if folders & {BUILD_DIR, CHECKOUT}:
                 inputs.append(Input(name=name, link=template))  # it is yet to be made
                 contents[name] = template
-                if CHECKOUT in folders:  # its text may name any of them
-                    contents[name] += "".join(f" {n}={point[n]}" for n in self._study.derived)
+                if CHECKOUT in folders:  # its text may name any of them; no input has such a name
+                    contents |= {f"/{own}": as_text(point[own]) for own in self._study.derived}
                 continue
             key = f"input {fill(template, point)} at {label(point)}"
             if (packed := self._fingerprints.packed(key)) is None:

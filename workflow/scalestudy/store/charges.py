@@ -3,9 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from scalestudy import store
 from scalestudy.model.cost import Cost
-from scalestudy.model.outline import Outline
+from scalestudy.model.outline import REVISION, Outline
 from scalestudy.model.status import Status
 from scalestudy.store.records import Record, Spec
 from scalestudy.store.samples import read_accounting, read_samples
@@ -33,8 +35,16 @@ def attempts_of(study: Outline, run_id: str) -> list[Attempt]:
     found = []
     for folder in store.attempts(run_id):
         with suppress(FileNotFoundError, store.DamagedFileError):
-            found.append(_attempt(study, folder, store.read(folder.spec, Spec)))
+            found.append(_attempt(study, folder, _named(study, store.read(folder.spec, Spec))))
     return found
+
+
+def _named(study: Outline, spec: Spec) -> Spec:
+    """A spec has the commit, and the study's points have its name."""
+    names = [own.name for own in study.revisions if own.commit == spec.parameters.get(REVISION)]
+    if not names:
+        return spec
+    return msgspec.structs.replace(spec, parameters=spec.parameters | {REVISION: names[0]})
 
 
 def _attempt(study: Outline, folder: store.RunFolder, spec: Spec) -> Attempt:

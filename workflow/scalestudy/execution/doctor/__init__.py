@@ -8,12 +8,14 @@ from typing import Any
 
 from scalestudy.config.loading import load_config
 from scalestudy.config.models import Config, Study
+from scalestudy.execution import checkouts
 from scalestudy.execution.doctor import admission, jobs, reading, trials
 from scalestudy.execution.doctor.checks import Check
 from scalestudy.execution.systems import choose_site
+from scalestudy.model import layout
 from scalestudy.model.errors import InputError
 from scalestudy.model.scaling import KINDS
-from scalestudy.plan.planner import make_plan
+from scalestudy.plan.planner import Plan, make_plan
 
 _SCRATCH = Path(".snakemake")  # in the study folder, whose sharing is in question
 _ANY_STUDY = {"command": "true", "scale": "replicas", "scaling": next(iter(KINDS))}
@@ -44,6 +46,11 @@ def examine(
     found: list[Check] = []
     try:
         chosen = trials.choose(plan, system, scratch)
+        try:
+            _check_out(chosen, plan)
+        except InputError as error:
+            yield Check("checkout", "failed", str(error))
+            return
         endings = (jobs.on_slurm if through_slurm else jobs.here)(chosen, wait_s, say)
         for trial, ending in zip(chosen, endings, strict=True):
             told = {check.name for check in found if check.verdict == "failed"}
@@ -59,6 +66,13 @@ def examine(
             say(f"The logs are in {scratch.relative_to(Path.cwd())}.")
         else:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _check_out(chosen: list[trials.Trial], plan: Plan) -> None:
+    """Their setup may need it."""
+    for trial in chosen:
+        if (job := plan.jobs[trial.spec.run_id]).spec.checkout:
+            checkouts.make(trial.root / layout.CHECKOUTS / job.spec.checkout, job)
 
 
 def _with_a_study_that_runs(config: Config) -> Config:

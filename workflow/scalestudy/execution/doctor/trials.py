@@ -12,6 +12,7 @@ from scalestudy import store
 from scalestudy.execution.slurm import submission
 from scalestudy.measure import mpi, processes
 from scalestudy.model import job_options, layout
+from scalestudy.model.placeholders import fill
 from scalestudy.model.quantities import counted, some_of
 from scalestudy.model.shape import Request, Shape
 from scalestudy.plan.planner import Plan
@@ -132,10 +133,15 @@ def _probing(spec: Spec, root: Path, system: System) -> Spec:
     home = Path.cwd()
 
     def moved(text: str) -> str:
-        return text.replace(str(home / layout.WORK), str(root / layout.WORK))
+        for folder in (layout.WORK, layout.CHECKOUTS):
+            text = text.replace(str(home / folder), str(root / folder))
+        return text
+
+    def linked(link: str) -> str:
+        return moved(str(home / fill(link, spec.folders | spec.parameters)))
 
     setup = moved(spec.setup or "")
-    python = None if spec.workload else spec.python
+    python = None if spec.workload else spec.python and moved(spec.python)
     return Spec(
         run_id=spec.run_id,
         cluster=spec.cluster,
@@ -150,5 +156,5 @@ def _probing(spec: Spec, root: Path, system: System) -> Spec:
         request=_small_request(spec, system),
         is_private=spec.is_private,
         folders={name: moved(path) for name, path in spec.folders.items()},
-        inputs=[replace(own, link=own.link and str(home / own.link)) for own in spec.inputs],
+        inputs=[replace(own, link=own.link and linked(own.link)) for own in spec.inputs],
     )

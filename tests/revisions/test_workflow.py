@@ -1,0 +1,122 @@
+"""Studies of revisions through Snakemake, on this machine and through Slurm."""
+
+import json
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from cluster import FAST, tables
+from helpers import TAKES_TURNS
+from repository import Repository, of_revisions
+
+pytestmark = pytest.mark.workflow
+
+BUILT = {
+    "build": "echo {revision} >>built; cd {checkout}; cp solve.sh prog.sh",
+    "command": "sh {checkout}/prog.sh {replicas}",
+}
+COMPARE = ("compare", "s", "revision=v1", "revision=main")
+
+
+@pytest.fixture
+def code(folder):
+    made = Repository("../code")
+    made.commit("Release")
+    made.git("tag", "-am", "Release", "v1")
+    return made
+
+
+def commits_measured():
+    specs = (json.loads(path.read_text()) for path in Path("results/runs").glob("*/spec.json"))
+    return [spec["parameters"]["revision"] for spec in specs]
+
+
+def two_nights(folder, code, measure, **keys):
+    """A harmless commit, and then a slow one."""
+    folder.configure(s=of_revisions("v1", "main", **BUILT | keys))
+    commits = [code.git("rev-parse", "HEAD"), code.commit("Harmless")]
+    measure()
+    folder.scalestudy(*COMPARE)
+    before = folder.measurements()
+    commits.append(code.commit("Slow & 100% <b>serial</b>", serial=4))
+    measure()
+    folder.scalestudy(*COMPARE, status=3)
+    assert folder.measurements().items() > before.items()
+    assert sorted(commits_measured()) == sorted(commits * (len(folder.table("s")) // 2))
+    assert sorted(Path("built").read_text().split()) == sorted(commits)
+    return commits
+
+
+@TAKES_TURNS
+def test_two_nights_a_new_name_and_a_pack(folder, code, tmp_path):
+    def measure():
+        folder.snakemake(*tables("s"))
+
+    first, _, slow = two_nights(folder, code, measure, replicas=[1, 2], repetitions=3)
+    measured = folder.measurements()
+    folder.configure(s=of_revisions("v1", "mian", **BUILT))
+    assert 'did you mean "main"?' in folder.snakemake(status=1)
+
+    shutil.rmtree("results/checkouts")
+    shutil.rmtree("results/builds")
+    code.git("tag", "a_&b")
+    folder.configure(
+        s=of_revisions("v1", slow[:7], "a_&b", replicas=[1, 2], repetitions=4, **BUILT)
+    )
+    assert "Measuring" in folder.snakemake("-n")
+    folder.configure(
+        s=of_revisions("v1", slow[:7], "a_&b", replicas=[1, 2], repetitions=3, **BUILT)
+    )
+    assert "stale" not in folder.snakemake("results/pack.tar.gz")
+    assert folder.measurements() == measured and not Path("results/checkouts").exists()
+    assert folder.column("s", "commit") == [first] * 6 + [slow] * 12
+    assert "<b>serial" not in Path("results/report.html").read_text()
+
+    shutil.rmtree(code.path)
+    with tarfile.open("results/pack.tar.gz") as pack:
+        pack.extractall(tmp_path / "far")
+    folder.path = tmp_path / "far/study"
+    folder.snakemake()
+    subprocess.run(["sha256sum", "-c", "--quiet", "REBUILT.sha256"], cwd=folder.path, check=True)
+    folder.scalestudy("compare", "s", "revision=v1", "revision=a_&b", status=3)
+
+
+@pytest.mark.slurm
+@pytest.mark.usefixtures("on_the_cluster")
+def test_two_nights_through_slurm_and_analysis_elsewhere(folder, code):
+    def measure():
+        folder.run("snakemake", *tables("s"), *FAST)
+
+    # Only a process of its own can reach the cluster.
+    folder.scalestudy = lambda *words, status=0: folder.run("scalestudy", *words, status=status)
+    two_nights(folder, code, measure, repetitions=3)
+    assert all(folder.column("s", "slurm_job_id"))
+    shutil.rmtree(code.path)
+    assert "as last measured" in folder.scalestudy("plan")
+    folder.prefix = []
+    folder.scalestudy(*COMPARE, status=3)
+
+
+@TAKES_TURNS
+def test_a_branch_that_moves_between_the_rounds_of_a_budget(folder, code):
+    first, second = code.commit("First"), code.commit("Second")
+    code.git("reset", "-q", "--hard", first)
+    command = f"git -C {code.path} reset -q --hard {second}; sleep 0.1; "
+    budget = {"core_hours": 0.8 / 3600}
+    keys = {"command": command + "sh {checkout}/solve.sh {p}", "budget": budget}
+    folder.configure(s=of_revisions(parameters={"p": [1, 2, 4], "revision": "main"}, **keys))
+    assert "round 2 of" in folder.snakemake(*tables("s", file="budget.csv"))
+    assert set(commits_measured()) == set(folder.column("s", "commit")) == {first}
+    assert float(folder.column("s", "spent", "budget.csv")[0]) <= budget["core_hours"]
+
+
+@TAKES_TURNS
+def test_the_doctor_has_a_checkout_of_its_own(folder, code):
+    code.commit(files={"env.sh": "export A=1", "deck": ""})
+    keys = {"setup": ". {checkout}/env.sh; cat deck", "inputs": {"deck": "{checkout}/deck"}}
+    folder.configure(s=of_revisions("main", **keys))
+    folder.run("scalestudy", "doctor")
+    assert not Path("results").exists()
