@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import write_caliper
+from helpers import TAKES_TURNS, write_caliper
 
 COUNTS = (1, 2, 4, 8)
 
@@ -155,6 +155,19 @@ def test_a_point_that_one_side_lacks_is_named(folder, old, new, status):
 def test_a_study_that_has_not_run_is_undecided(folder):
     folder.plan(command="echo {v}", parameters={"replicas": [1, 2], "v": ["a", "b"]})
     assert "has not been measured yet" in compared(folder, status=4)["text"]
+
+
+@TAKES_TURNS
+def test_stale_runs_get_a_note(folder):
+    program = Path("solver.sh")
+    program.write_text("#!/bin/sh\necho took 2.00 for $1\n")
+    program.chmod(0o755)
+    keys = {"parameters": {"p": [1], "v": ["a", "b"]}, "repetitions": 2}
+    metric = {"kind": "time", "pattern": r"took (\S+)"}
+    folder.measure_all(command="./solver.sh {p} {v}", metric=metric, **keys)
+    assert "stale" not in compared(folder)["text"]
+    program.write_text("#!/bin/sh\necho took 3.00\n")
+    assert '2 runs of "a" are stale, since' in compared(folder)["text"]
 
 
 def test_excluded_points_do_not_count(folder):

@@ -50,7 +50,6 @@ def test_a_history_names_its_step_and_seldom_another():
         ({"gpu_model": ("H100",)}, 'the GPU of "old" was A100'),
         ({"hosts": ("n2",)}, '"old" on n1, and "new" on n2'),
         ({"started_at": "2025-03-02T00:00:00+00:00"}, "60 days apart"),
-        ({"notes": ("stale: solver changed",)}, 'runs of "new" are stale: solver changed'),
         ({"status": "cancelled", "value": None}, None),
     ],
 )

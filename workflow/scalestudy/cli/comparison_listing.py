@@ -19,6 +19,8 @@ from scalestudy.topics.regions.rows import REGIONS
 from scalestudy.topics.runs.rows import RUNS
 
 EXIT_STATUS = {"faster": 0, "same": 0, "slower": 3, "undecided": 4}
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")  # _ within a word is none
+_LINKED = re.compile(r"@|#(?=\d)|:(?=//|[a-z_+-]+:(?!:))|(?<=www)\.")
 _STATES = {
     "fails": "fails",
     "missing": "not measured",
@@ -137,8 +139,8 @@ def as_text(found: Listing) -> Iterator[str]:
 
 def _escaped(text: str) -> str:
     """Users' text makes no markup or link, and on GitHub no mention of a person or an issue."""
-    text = re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"[@#]|:(?=\S)|(?<=www)\.", "\\g<0>\N{WORD JOINER}", text)
+    text = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return _LINKED.sub("\\g<0>\N{WORD JOINER}", text)
 
 
 def as_markdown(found: Listing) -> Iterator[str]:

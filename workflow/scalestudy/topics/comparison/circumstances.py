@@ -6,6 +6,7 @@ from datetime import datetime
 
 from scalestudy.model.outline import REVISION
 from scalestudy.model.quantities import counted, some_of
+from scalestudy.store.staleness import stale_runs
 from scalestudy.topics.comparison import noise
 from scalestudy.topics.comparison.outcome import ComparedPoint, Outcome
 from scalestudy.topics.comparison.sentences import at, names, threshold
@@ -28,18 +29,19 @@ def confounders(outcome: Outcome) -> Iterator[str]:
     points = [p for p in outcome.points if p.old.ok and p.new.ok and not p.shares_runs]
     yield from _hardware(outcome, points)
     yield from _time_apart(outcome, points)
-    for name, runs in zip(names(outcome), _runs(points), strict=True):
-        # runs.csv has no other sign of it than its note.
-        if stale := [note for run in runs for note in run.notes if note.startswith("stale: ")]:
-            verb = "is" if len(stale) == 1 else "are"
+    yield from _stale(outcome, points)
+
+
+def _stale(outcome: Outcome, points: list[ComparedPoint]) -> Iterator[str]:
+    stale = stale_runs(outcome.study)
+    sides = [point.old for point in points], [point.new for point in points]
+    for name, own in zip(names(outcome), sides, strict=True):
+        if found := [stale[run.run_id] for side in own for run in side.ok if run.run_id in stale]:
+            changed = some_of(sorted({what for one in found for what in one}), _MOST_NAMED)
             yield (
-                f"{counted(len(stale), 'run')} of {name} {verb} {stale[0]}. "
-                "`scalestudy retry --stale` sets stale runs aside."
+                f"{counted(len(found), 'run')} of {name} {'is' if len(found) == 1 else 'are'} "
+                f"stale, since {changed} changed; `scalestudy retry --stale` sets such runs aside."
             )
-
-
-def _runs(points: list[ComparedPoint]) -> tuple[list[RunRow], list[RunRow]]:
-    return [r for p in points for r in p.old.ok], [r for p in points for r in p.new.ok]
 
 
 def shared_runs(outcome: Outcome) -> Iterator[str]:

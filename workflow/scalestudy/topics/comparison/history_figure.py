@@ -15,7 +15,7 @@ from scalestudy.model.rows import Estimate, Point
 from scalestudy.render import axis, labels, marks, style
 from scalestudy.topics.comparison import sides
 from scalestudy.topics.comparison.history import History
-from scalestudy.topics.comparison.ratio_figure import FAILURE
+from scalestudy.topics.comparison.ratio_figure import FAILURE, ON_THE_EDGE
 from scalestudy.topics.comparison.rows import HISTORY, HistoryRow
 from scalestudy.topics.comparison.sentences import short
 from scalestudy.topics.runs.rows import RUNS
@@ -97,7 +97,7 @@ def _mark_changes(history: History, grid: list[Axes]) -> dict[str, Any]:
     }
     if failing:
         place = grid[0].get_xaxis_transform()
-        grid[0].plot(sorted(failing), [0.06] * len(failing), transform=place, **FAILURE)
+        grid[0].plot(sorted(failing), [0] * len(failing), transform=place, **ON_THE_EDGE)
         key["Some runs fail"] = Line2D([], [], **FAILURE)
     return key
 

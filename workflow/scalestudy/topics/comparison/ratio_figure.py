@@ -21,6 +21,7 @@ from scalestudy.topics.runs.rows import RUNS
 _MOST_CURVES = 6
 _THRESHOLD_BAND: dict[str, Any] = {"color": "0.5", "alpha": 0.18, "linewidth": 0}
 FAILURE: dict[str, Any] = {"marker": "x", "color": "0.1", "linestyle": "none", "markersize": 5}
+ON_THE_EDGE: dict[str, Any] = FAILURE | {"clip_on": False, "zorder": 4}  # so that it is no value
 _OLD: dict[str, Any] = {"linestyle": "--", "markerfacecolor": "white"}
 
 
@@ -82,7 +83,7 @@ def _curve(
     ratios, errors = marks.with_errors(p.speed.ratio if p.speed else None for p in curve)
     below.errorbar(xs, ratios, errors, capsize=2, elinewidth=0.8, **new_look)
     if failed := [x for x, point in zip(xs, curve, strict=True) if point.state == "fails"]:
-        below.plot(failed, [0.92] * len(failed), transform=below.get_xaxis_transform(), **FAILURE)
+        below.plot(failed, [1] * len(failed), transform=below.get_xaxis_transform(), **ON_THE_EDGE)
     if index is None:
         return dict(zip(_labels(outcome), (old, new), strict=True))
     grey: dict[str, Any] = {"color": "0.35", "marker": "o", "markersize": 4}
