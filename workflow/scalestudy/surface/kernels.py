@@ -12,6 +12,8 @@ from scalestudy.surface.points import Points
 
 # The standard deviation of the step at a node's boundary: a threefold one is no surprise.
 NODE_STEP = 0.6
+# That of a random walk, a doubling beyond all runs. Forecasts in one parameter allow about as much.
+_SURPRISE = 0.08
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Constants:
     stretch: float  # of the intervals, as the fitted variances are themselves uncertain
 
 
-CONSTANTS = Constants(length=2, departure=0.06, growth=0.25, stretch=1.1)
+CONSTANTS = Constants(length=2, departure=0.06, growth=0.25, stretch=1)
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,17 @@ class Sites:
     spans_nodes: Array
     minor_share: Array
     slopes: Array
+    beyond: Array  # how far above and below the measured values of each parameter, in logs
     trend: Array  # the law's tangent, taken at the prior mean of its coefficients
 
     @classmethod
-    def of(cls, points: Points, law: Law) -> "Sites":
+    def of(cls, points: Points, law: Law, measured: Points) -> "Sites":
         log_times, slopes, minor_share = law.at(points)
         trend = log_times - slopes @ law.scores
-        return cls(points.logs, points.spans_nodes.astype(float), minor_share, slopes, trend)
+        logs, spans_nodes = points.logs, points.spans_nodes.astype(float)
+        above, below = logs - measured.logs.max(axis=0), measured.logs.min(axis=0) - logs
+        beyond = np.maximum(np.hstack([above, below]), 0)
+        return cls(logs, spans_nodes, minor_share, slopes, beyond, trend)
 
     def __getitem__(self, index: Any) -> "Sites":
         return Sites(*(array[index] for array in vars(self).values()))
@@ -60,6 +66,12 @@ def known_part(first: Sites, second: Sites) -> Array:
     """What needs no fitted variance: the law's own uncertainty, and the step."""
     of_law: Array = np.einsum("...k,...k->...", first.slopes, second.slopes)
     return of_law + node_step(first, second)
+
+
+def surprise(first: Sites, second: Sites) -> Array:
+    """However well the runs follow a law, a cache or a network may give out beyond them."""
+    doublings: Array = np.minimum(first.beyond, second.beyond).sum(axis=-1) / np.log(2)
+    return _SURPRISE**2 * doublings
 
 
 def departures(first: Sites, second: Sites, length: float) -> Iterator[Array]:

@@ -14,20 +14,45 @@ from scalestudy.model.search import Array
 from scalestudy.surface.points import Points
 
 Normal = tuple[float, float]  # a mean and a standard deviation
+Term = tuple[
+    Normal, Normal, Normal
+]  # its level, its power of the count, and of any other parameter
 
 # The log of a term over the whole time, amid the measured points. Either may be far off.
 _MAIN: Normal = (0, 2)
 _MINOR: Normal = (-2, 2)
+# On a simpler or more hopeful form, which thus wins only if the runs speak for it.
+_LOG_ODDS = -np.log(3)
 
 
-def _terms(ideal_power: float | None, growth: float) -> list[tuple[Normal, Normal, Normal]]:
-    """Of each term: its level, its power of the scaled parameter, and that of any other."""
+@dataclass(frozen=True)
+class Form:
+    """A sum that may describe the times, and its prior odds."""
+
+    terms: list[Term]
+    log_odds: float = 0
+    has_network: bool = False  # its last term counts only across nodes
+
+
+def forms(points: Points, ideal_power: float | None, growth: float) -> list[Form]:
+    def of_count(power: float, floor: float) -> list[Term]:
+        work = _MAIN, (power, 0.15), (1, 1)
+        serial_part = _MINOR, (floor, 0.3), (0.7, 0.7)
+        overhead = _MINOR, (floor + growth, 0.3), (0, 0.3)
+        return [work, serial_part, overhead]
+
     if ideal_power is None:
-        return [(_MAIN, (1, 1), (1, 1)), (_MINOR, (0, 0.3), (0, 0.3))]
-    work = _MAIN, (ideal_power, 0.15), (1, 1)
-    serial_part = _MINOR, (0, 0.3), (0.7, 0.7)
-    overhead = _MINOR, (growth, 0.3), (0, 0.3)
-    return [work, serial_part, overhead]
+        found = [Form([(_MAIN, (1, 1), (1, 1)), (_MINOR, (0, 0.3), (0, 0.3))])]
+    else:
+        found = [Form(of_count(ideal_power, 0))]
+    if ideal_power:
+        # In the inverse of a rate under weak scaling, all terms fall with the count.
+        found.append(Form(of_count(ideal_power, ideal_power), _LOG_ODDS))
+    if points.spans_nodes.all() or not points.spans_nodes.any():
+        return found
+    # The network may add a time of its own, or only slow all terms by one factor.
+    added = [Form([*form.terms, form.terms[1]], form.log_odds, True) for form in found]
+    return added + [Form(form.terms, form.log_odds + _LOG_ODDS) for form in found]
 
 
 @dataclass(frozen=True)
@@ -37,22 +62,20 @@ class Law:
     centre: Array
     prior_means: Array
     prior_deviations: Array
-    has_network: bool  # the last term counts only across nodes
+    has_network: bool
     scores: Array  # flat: how many prior deviations each coefficient lies from its prior mean
 
     @classmethod
-    def expected(
-        cls, points: Points, log_times: Array, ideal_power: float | None, growth: float
-    ) -> "Law":
-        terms = _terms(ideal_power, growth)
-        has_network = bool(points.spans_nodes.any() and not points.spans_nodes.all())
-        if has_network:
-            terms.append((_MINOR, (0, 0.3), (0.7, 0.7)))
+    def expected(cls, points: Points, log_times: Array, form: Form) -> "Law":
         others = points.values.shape[1] - 1
-        priors = np.array([[level, own, *[other] * others] for level, own, other in terms], float)
+        priors = np.array(
+            [[level, own, *[other] * others] for level, own, other in form.terms], float
+        )
         means, deviations = priors[..., 0], priors[..., 1]
         means[:, 0] += log_times.mean()
-        return cls(points.logs.mean(axis=0), means, deviations, has_network, np.zeros(means.size))
+        return cls(
+            points.logs.mean(axis=0), means, deviations, form.has_network, np.zeros(means.size)
+        )
 
     def at(self, points: Points) -> tuple[Array, Array, Array]:
         """Log times; their derivatives by the scores; and the share that is not the main term."""

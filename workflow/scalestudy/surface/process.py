@@ -16,8 +16,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
 
 from scalestudy.model.search import Array
-from scalestudy.surface.kernels import Constants, Sites, departures, known_part, node_step
-from scalestudy.surface.law import Law
+from scalestudy.surface.kernels import Constants, Sites, departures, known_part, node_step, surprise
+from scalestudy.surface.law import Form, Law, forms
 from scalestudy.surface.means import Means
 from scalestudy.surface.points import Points
 
@@ -66,47 +66,54 @@ def _most_probable(guess: Array, covariance: Array) -> Callable[..., tuple[Array
 
 
 class Process:
-    def __init__(self, means: Means, ideal_power: float | None, constants: Constants) -> None:
+    def __init__(self, means: Means, form: Form, constants: Constants) -> None:
         self._length = constants.length
-        self.means = means = means.at_most(MOST_POINTS)
-        few = means.at_most(_MOST_POINTS_FOR_VARIANCES)
-        self._law = Law.expected(few.points, few.log_times, ideal_power, constants.growth)
-
-        count = self._parts(few)[1].shape[-1] - 1
+        self._law = Law.expected(means.points, means.log_times, form)
+        self.means = means
+        count = self._parts()[1].shape[-1] - 1
         # The last variance is a factor on the noise, which is as sure as the repetitions make it.
         self._variances = np.append(np.full(count, constants.departure**2), 1)
         spread = np.zeros((count + 1, count + 1))
         spread[:-1, :-1] = _OWN_SPREAD**2 * np.eye(count) + _SHARED_SPREAD**2
-        spread[-1, -1] = 2 / few.degrees_of_freedom
+        spread[-1, -1] = 2 / means.degrees_of_freedom
         optimizer = _most_probable(np.log(self._variances), spread)
         for _ in range(2):
-            self._fit_law(few)
-            self._variances = self._regress(few, optimizer).kernel_.variances
-        self._fit_law(means)
-        self._regressor = self._regress(means, None)
-        self._measured = self.sites(means.points)
+            self._fit(optimizer)
+        self._evidence = form.log_odds + self._regressor.log_marginal_likelihood_value_
 
-    def _parts(self, means: Means) -> tuple[Sites, Array]:
-        sites = self.sites(means.points)
-        noise = np.diag(means.variances() / means.counts)
-        return sites, np.stack([*departures(sites[:, None], sites, self._length), noise], axis=-1)
+    @classmethod
+    def likeliest(cls, means: Means, ideal_power: float | None, constants: Constants) -> "Process":
+        few = means.at_most(_MOST_POINTS_FOR_VARIANCES)
+        fits = [
+            cls(few, form, constants) for form in forms(few.points, ideal_power, constants.growth)
+        ]
+        best = max(fits, key=lambda fit: fit._evidence)
+        best.means = means.at_most(MOST_POINTS)
+        best._fit(None)
+        return best
 
-    def _fit_law(self, means: Means) -> None:
-        sites, parts = self._parts(means)
+    def _fit(self, optimizer: Callable[..., Any] | None) -> None:
+        """The law under the present variances; then, with an optimizer, the variances."""
+        sites, parts = self._parts()
         covariance = parts @ self._variances + node_step(sites[:, None], sites)
         covariance += _JITTER * np.eye(len(covariance))
-        self._law = self._law.fitted(means.points, means.log_times, covariance)
+        self._law = self._law.fitted(self.means.points, self.means.log_times, covariance)
 
-    def _regress(self, means: Means, optimizer: Callable[..., Any] | None) -> Any:
-        sites, parts = self._parts(means)
+        sites, parts = self._parts()
         kernel = _Sum(known_part(sites[:, None], sites), parts, self._variances)
-        regressor = GaussianProcessRegressor(kernel, alpha=_JITTER, optimizer=optimizer)
+        self._regressor = GaussianProcessRegressor(kernel, alpha=_JITTER, optimizer=optimizer)
         # It warns of a variance at a bound, which is as good as any beyond.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return regressor.fit(sites.logs, means.log_times - sites.trend)
+            self._regressor.fit(sites.logs, self.means.log_times - sites.trend)
+        self._measured, self._variances = sites, self._regressor.kernel_.variances
+
+    def _parts(self) -> tuple[Sites, Array]:
+        sites = self.sites(self.means.points)
+        noise = np.diag(self.means.variances() / self.means.counts)
+        return sites, np.stack([*departures(sites[:, None], sites, self._length), noise], axis=-1)
 
     def sites(self, points: Points) -> Sites:
-        return Sites.of(points, self._law)
+        return Sites.of(points, self._law, self.means.points)
 
     def _prior(self, first: Sites, second: Sites) -> Array:
         total = known_part(first, second)
@@ -128,20 +135,21 @@ class Process:
         """The mean and the variance of the log of each point's true time."""
         sites = self.sites(points)
         mean, explained = self._explain(sites)
-        return mean, np.maximum(self._prior(sites, sites) - (explained**2).sum(axis=1), 0) + _JITTER
+        variance = np.maximum(self._prior(sites, sites) - (explained**2).sum(axis=1), 0)
+        return mean, variance + surprise(sites, sites) + _JITTER
 
     def jointly(self, points: Points) -> tuple[Array, Array]:
         """The mean, and the covariance of all pairs."""
         sites = self.sites(points)
         mean, explained = self._explain(sites)
         covariance = self._prior(sites[:, None], sites) - explained @ explained.T
-        return mean, covariance + _JITTER * np.eye(len(mean))
+        return mean, covariance + surprise(sites[:, None], sites) + _JITTER * np.eye(len(mean))
 
     def covariance(self, first: Points, second: Points) -> Array:
         """Row by row."""
         one, other = self.sites(first), self.sites(second)
         explained: Array = (self._explain(one)[1] * self._explain(other)[1]).sum(axis=1)
-        return self._prior(one, other) - explained
+        return self._prior(one, other) - explained + surprise(one, other)
 
     def noise(self, points: Points, log_times: Array) -> Array:
         """The variance of the log of a single run."""

@@ -34,12 +34,12 @@ class Surface:
         if len(finished):
             means = Means.of(finished)
             self._measured = means.points
-            self.process = Process(means, ideal_power, constants)
+            self.process = Process.likeliest(means, ideal_power, constants)
             # A bound says little unless it lies above what was expected.
             telling = telling[np.log(telling.times) > self.process.at(telling.points)[0]]
         if len(telling):
             guessed = finished + Runs(telling.points, _CUT_OFF_FACTOR * telling.times)
-            self.process = Process(Means.of(guessed), ideal_power, constants)
+            self.process = Process.likeliest(Means.of(guessed), ideal_power, constants)
         self.repetitions = min(float(np.median(self.process.means.counts)), _USUAL_REPETITIONS)
 
     def at(self, points: Points) -> Band:
@@ -65,13 +65,15 @@ class Surface:
 
     def next_run(self, points: Points) -> tuple[Array, Array]:
         """How long one more run is expected to take, and a time that it will hardly pass."""
-        mean, variance = self.process.at(points)
-        variance += self.process.noise(points, mean) + _LEAST_SCATTER**2
-        bounds = self._bounds(points)
-        return (
-            np.maximum(_exp(mean), _CUT_OFF_FACTOR * bounds),
-            np.maximum(_exp(mean + _Z_LIMIT * np.sqrt(variance)), _CUT_OFF_FACTOR**3 * bounds),
-        )
+        seconds, most = self._single_run(points)
+        # A program may stop scaling at any count, as when it has filled the memory's bandwidth.
+        largest = self.process.means.points.values[:, 0].max()
+        is_larger = points.values[:, 0] > largest
+        at_largest = np.column_stack([np.full(len(points), largest), points.values[:, 1:]])
+        stalled = self._single_run(Points(at_largest, points.nodes)[is_larger])[1]
+        most[is_larger] = np.maximum(most[is_larger], stalled)
+        bounds = _CUT_OFF_FACTOR * self._bounds(points)
+        return np.maximum(seconds, bounds), np.maximum(most, _CUT_OFF_FACTOR**2 * bounds)
 
     def is_determined(self, points: Points) -> Mask:
         """Whether enough points were measured, in the directions that lead to each of these."""
@@ -85,6 +87,11 @@ class Surface:
     def _as_measured(self, points: Points) -> tuple[Array, Array]:
         mean, variance = self.process.at(points)
         return mean, variance + self.process.noise(points, mean) / self.repetitions
+
+    def _single_run(self, points: Points) -> tuple[Array, Array]:
+        mean, variance = self.process.at(points)
+        variance += self.process.noise(points, mean) + _LEAST_SCATTER**2
+        return _exp(mean), _exp(mean + _Z_LIMIT * np.sqrt(variance))
 
     def _band(self, mean: Array, down: Array, up: Array) -> Band:
         """From a mean on the log scale, and a variance for each side."""

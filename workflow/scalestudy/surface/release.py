@@ -50,15 +50,16 @@ def further(
     allowance: float,
     left: float,
 ) -> list[Release]:
-    """Those that fit the allowance beside `released`. A lone run need only fit what is left."""
+    """Those that fit the allowance, after `released`. A lone run need only fit what is left."""
     chosen = list(released)
     begun = {(run.pick.survey, run.pick.candidate) for run in chosen}
     held = sum(run.most_hours for run in chosen)
+    allowance = min(held + allowance, left)
     for pick in picks:
         survey, point = surveys[pick.survey], (pick.survey, pick.candidate)
         is_first = survey.counts[pick.candidate] == 0 and point not in begun
         most = survey.hours(pick.candidate, is_first)[1]
-        if len(chosen) < MOST_RUNS and held + most <= (min(allowance, left) if chosen else left):
+        if len(chosen) < MOST_RUNS and held + most <= (allowance if chosen else left):
             chosen.append(Release(pick, most, survey.most(pick.candidate)))
             begun.add(point)
             held += most
