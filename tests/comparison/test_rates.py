@@ -63,3 +63,11 @@ def test_other_causes_of_a_difference_are_named(change, words):
     notes = list(circumstances.confounders(outcome))
     assert len(notes) == bool(words) and all(words in note for note in notes)
     assert outcome.verdict == ("undecided" if "status" in change else "slower")
+
+
+def test_an_interrupted_run_is_not_passed_over_in_silence():
+    quiet = Setting(noise=0.005)
+    *runs, last = quiet.both(np.random.default_rng(0), quiet.losses())
+    outcome = judged([*runs, replace(last, status="node_failed", value=None)])
+    assert outcome.verdict == "same"
+    assert "were interrupted at p = 16" in " ".join(circumstances.notes(outcome))

@@ -56,7 +56,7 @@ def at(outcome: Outcome, points: Sequence[ComparedPoint]) -> str:
         series = labels.series_name(study, points[0].point.series)
         sizes = labels.sizes(study, *(point.point.size for point in points))
         return f" at {sizes}" + (f" with {series}" if series else "")
-    places = "; ".join(filter(None, (place(study, point.point) for point in points)))
+    places = labels.listed([text for point in points if (text := place(study, point.point))])
     return f" {'at' if points[0].point.scaled else 'with'} {places}" if places else ""
 
 
