@@ -1,5 +1,6 @@
 """The rounds of a study that is run here, with a scripted machine that makes each run at once."""
 
+import json
 import math
 import shutil
 from pathlib import Path
@@ -12,11 +13,14 @@ from msgspec.structs import replace
 from helpers import CLUSTER, IN_A_FOLDER, study
 from scalestudy import store
 from scalestudy.execution import planning
+from scalestudy.execution.rounds import beyond_the_budget
 from scalestudy.execution.slurm import plugin
 from scalestudy.execution.systems import Site
 from scalestudy.model.errors import InputError
 from scalestudy.model.shape import NodeKind
 from scalestudy.store.records import Rank, Record, Spec, System
+
+pytestmark = pytest.mark.slow
 
 GRID = {"threads": [1, 2, 4, 8, 16, 32], "n": [1, 2, 4, 8, 16]}
 MACHINE = System(nodes=[NodeKind(cores=32)])
@@ -247,6 +251,60 @@ def test_labels_get_a_model_each_from_one_budget(folder):
     assert hours <= 0.6
 
 
+@pytest.mark.parametrize("hours", [0.3, 0.35, 0.4, 0.5])
+def test_a_tight_budget_gives_every_estimate_or_says_that_it_is_too_small(folder, hours):
+    configure(folder, hours)
+    assert finish()[1] <= hours
+    text = folder.answer()[1]
+    assert ("too small for a model" in text) != ("At nine points in ten" in text)
+
+
+def test_each_of_two_studies_pays_for_the_shared_runs_that_it_chose(folder):
+    small = study(command="solve {n}", parameters=GRID, repetitions=3, budget={"core_hours": 1})
+    unlimited = study(
+        command="solve {n}", parameters={"threads": [1], "n": [16]}, resources={"time": "1h"}
+    )
+    folder.configure(a=small, b=small | {"budget": {"core_hours": 2}}, c=unlimited)
+    _, hours = finish()
+    folder.scalestudy("report")
+    a, b = (float(folder.column(name, "spent", "budget.csv")[0]) for name in "ab")
+    assert (a <= 1, b <= 2) == (True, True)
+    assert a + b + law(1, 16) / 3600 == pytest.approx(hours)
+
+
+def test_retry_keeps_what_the_budget_could_not_repeat(folder):
+    configure(folder, ONCE / 3)
+    made, hours = finish()
+    run_ids = {spec.run_id for specs in made for spec in specs}
+    configure(folder, 1.5 * hours)
+    kept = beyond_the_budget(look(), run_ids)
+    assert set() < kept < run_ids
+    for run_id in run_ids - kept:
+        store.set_aside(run_id)
+    assert {spec.run_id for spec in begin_round()} == run_ids - kept
+
+
+def test_a_run_that_is_not_made_again_is_no_obstacle_to_its_point(folder):
+    configure(folder, ONCE / 3)
+    made, hours = finish()
+    store.set_aside(made[-1][-1].run_id)
+    configure(folder, hours)
+    status, text = folder.answer()
+    assert (status, "Not run" in text, "could not run" in text) == ("ok", False, False)
+
+
+def test_suggest_names_the_runs_that_the_next_round_makes(folder):
+    configure(folder, ONCE, profile=True)
+    for _ in range(3):
+        named = json.loads(folder.scalestudy("suggest", "--json"))
+        specs = begin_round()
+        assert sorted(str(run["parameters"]) for run in named) == sorted(
+            str(spec.parameters) for spec in specs
+        )
+        for spec in specs:
+            end(spec, law(**spec.parameters))
+
+
 def test_a_smoke_test_makes_the_first_run_alone(folder):
     configure(folder, ONCE, top={"smoke": True})
     assert list(map(len, finish()[0])) == [1]
@@ -284,6 +342,10 @@ def test_hours_that_slurm_charges_beyond_the_request_are_planned_for(folder):
         ({"budget": {"corehours": 1}}, 'did you mean "core_hours"'),
         ({"budget": 200}, "budget: should be a block"),
         ({"budget": {"gpu_hours": 1}}, "sets no limit on runs without GPUs"),
+        (
+            {"budget": {"gpu_hours": 1}, "derived": {"gpus": "n // 2"}, "launch": "once"},
+            "runs without GPUs, as at",
+        ),
         ({"budget": {"core_hours": 1}, "scaling": "compare"}, "budget: has no meaning"),
         ({"predict": [{"threads": 64, "m": 2}]}, '"m" is not a parameter'),
         ({"predict": [{"threads": 6.5, "n": 2}]}, "whole numbers of threads"),

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -96,9 +97,7 @@ def test_an_edit_between_rounds_neither_changes_nor_renews_the_budget(folder):
 @TAKES_TURNS
 def test_ctrl_c_ends_the_rounds_and_a_tiny_budget_starts_none(folder):
     folder.configure(s=local(0.01))
-    assert "too small for a first run" in folder.snakemake(
-        *tables("s", file="budget.csv"), status=1
-    )
+    assert "too small for a first run" in folder.snakemake(*tables("s"), status=1)
     assert not Path("executions").exists()
 
     folder.configure(s=local(3000, command="echo {p} >>executions; sleep 600; echo {t}"))
@@ -116,26 +115,31 @@ def law(replicas, n, cliff):
     return n**1.2 * (0.05 + 0.95 / replicas) * (cliff if replicas > 4 else 1)
 
 
-def planted(folder, cliff):
-    """Its budget is a share of what the jobs cost here, which is mostly their start."""
-    keys = {
-        "command": "awk -v t={t} -v nodes=$SLURM_NNODES -v cliff={cliff} "
-        "'BEGIN { print \"took\", t * (nodes > 1 ? cliff : 1) }'",
-        "cluster": {"cores_per_node": 4},
-        "parameters": {"replicas": COUNTS, "n": SIZES, "cliff": cliff},
-        "derived": {"t": "n ** 1.2 * (0.05 + 0.95 / replicas)"},
-        "metric": TOOK | {"ranks": "max"},
-        "repetitions": 3,
-    }
-    folder.configure(s=study(**keys, budget={"core_hours": 1}))
-    smoke = ("--config", "smoke=true")
-    folder.run("snakemake", *tables("s", file="attempts.csv"), *FAST, *smoke)
-    full_grid = 3 * len(SIZES) * sum(COUNTS) * spent(folder)
-    folder.configure(s=study(**keys, budget={"core_hours": full_grid / 4, "within": 0.05}))
-    return full_grid / 4
+def configure_planted(folder, cliff, hours):
+    command = "awk -v t={t} -v nodes=$SLURM_NNODES -v cliff={cliff} "
+    command += "'BEGIN { print \"took\", t * (nodes > 1 ? cliff : 1) }'"
+    planted = study(
+        command=command,
+        cluster={"cores_per_node": 4},
+        parameters={"replicas": COUNTS, "n": SIZES, "cliff": cliff},
+        derived={"t": "n ** 1.2 * (0.05 + 0.95 / replicas)"},
+        metric=TOOK | {"ranks": "max"},
+        repetitions=3,
+        budget={"core_hours": hours, "within": 0.04},
+    )
+    folder.configure(s=planted)
 
 
-def check_recovery(folder, budget, cliff):
+def full_grid(folder):
+    """A job's time is that of its start, which goes with the load on this machine."""
+    seconds = statistics.fmean(map(float, folder.column("s", "slurm_elapsed_s", "attempts.csv")))
+    return 3 * len(SIZES) * sum(COUNTS) * seconds / 3600
+
+
+def check_recovery(folder, cliff):
+    """With a larger budget, since the first runs tell better what the grid costs here."""
+    configure_planted(folder, cliff, budget := max(full_grid(folder) / 4, spent(folder)))
+    folder.run("snakemake", *TARGETS)
     rows = folder.table("s", "estimates.csv")
     assert len(rows) == 30
     assert "estimated" in {row["basis"] for row in rows}
@@ -144,7 +148,9 @@ def check_recovery(folder, budget, cliff):
         assert float(row["value"]) == pytest.approx(truth, rel=0.1), row
     charged = ask(folder, "sacct", "-nXPo", "CPUTimeRAW", "-j", ",".join(job_ids(folder)))
     assert sum(map(int, charged.split())) / 3600 == pytest.approx(spent(folder))
-    assert spent(folder) <= budget
+    # A job's start is bound only by its limit in whole minutes.
+    assert spent(folder) <= budget + max(COUNTS) / 60
+    assert spent(folder) < full_grid(folder) / 3
     return rows
 
 
@@ -158,22 +164,22 @@ TARGETS = [*tables("s", file="estimates.csv"), *tables("s", file="attempts.csv")
 @pytest.mark.slurm
 @pytest.mark.usefixtures("on_the_cluster")
 def test_a_cliff_at_the_node_is_found_by_a_run_unattended(folder):
-    budget = planted(folder, cliff=3)
+    configure_planted(folder, cliff=3, hours=0.08)
     folder.run("snakemake", *TARGETS)
-    rows = check_recovery(folder, budget, cliff=3)
+    rows = check_recovery(folder, cliff=3)
     assert any(row["basis"] == "measured" and int(row["replicas"]) > 4 for row in rows)
 
 
 @pytest.mark.slurm
 @pytest.mark.usefixtures("on_the_cluster")
 def test_a_killed_driver_goes_on_where_it_was(folder):
-    budget = planted(folder, cliff=1)
+    configure_planted(folder, cliff=1, hours=0.08)
     driver = folder.start("snakemake", *TARGETS)
     wait_for(lambda: len(specs()) > 2 and ask(folder, "squeue", "-h"))
     os.killpg(driver.pid, signal.SIGKILL)
     driver.wait()
     begun = {spec["run_id"] for spec in specs()}
     folder.run("snakemake", *TARGETS)
-    check_recovery(folder, budget, cliff=1)
+    check_recovery(folder, cliff=1)
     assert begun <= set(folder.column("s", "run_id"))
     assert set(folder.column("s", "attempt", "attempts.csv")) == {"1"}

@@ -176,6 +176,8 @@ def retry(
     profile: Profile = None,
 ) -> None:
     """Set failed runs aside, in results/set-aside, so that they run again."""
+    from scalestudy.execution import rounds
+
     prepared = _prepare(configfile, config, profile)
     survey = prepared.survey
     lock.take()
@@ -194,10 +196,14 @@ def retry(
     chosen -= {s.run.run_id for all_ in survey.states.values() for s in all_ if s.status == "ok"}
     for study in named if stale else []:
         chosen |= {s.run.run_id for s in survey.states[study.name] if what_changed(study, s)}
+    beyond = rounds.beyond_the_budget(survey, chosen)
+    chosen -= beyond
     for run_id in sorted(chosen):
         _show(store.set_aside(run_id))
     runs = "1 run" if len(chosen) == 1 else f"{len(chosen)} runs"
     _show(f"Set {runs} aside." + (" Run snakemake to measure them." if chosen else ""))
+    if beyond:
+        _show(f"The budget has no room to repeat {len(beyond)} more; raise it, and retry again.")
 
 
 @app.command()

@@ -57,8 +57,8 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
             where = "estimates.csv" if study.budget else "`scalestudy status`"
             yield f"  and {len(skipped) - _MOST_SKIPPED} more; {where} lists all"
     specs = [survey.job(run_id).spec for run_id in to_measure]
-    runs = "1 run" if len(specs) == 1 else f"{len(specs)} runs"
-    yield f"\n{runs} to measure on {survey.site.system.name}. {_cost(specs, survey)}"
+    count = "1 run" if len(specs) == 1 else f"{len(specs)} runs"
+    yield f"\n{count} to measure on {survey.site.system.name}. {_cost(specs, survey)}"
 
 
 def _cost(specs: list[Spec], survey: Survey) -> str:

@@ -1,7 +1,7 @@
 """What `scalestudy suggest` prints."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rich.table import Table
@@ -45,8 +45,13 @@ def _of_study(study: Outline, survey: Survey) -> Suggested:
     chooser, states = Chooser(Spending(study, run_rows(study))), survey.states[study.name]
     under_way, open_ids = sum(map(survey.is_under_way, states)), set(survey.to_measure)
     # A round that has begun is finished first.
-    left = [study.point(state.run.parameters) for state in states if state.run.run_id in open_ids]
-    runs = list(map(chooser.suggestion_at, left)) if left or under_way else chooser.next_round.runs
+    runs = [
+        replace(chooser.suggestion_at(study.point(run.parameters)), is_profiled=run.is_profiled)
+        for run in study.runs
+        if run.run_id in open_ids
+    ]
+    if not (runs or under_way):
+        runs = list(chooser.with_profiles(chooser.next_round.runs))
     return Suggested(study, balance(chooser), runs, chooser.spending.space.numeric, under_way)
 
 
@@ -104,8 +109,10 @@ def as_text(found: Sequence[Suggested]) -> Iterator[str | Table]:
 
 
 def _table(own: Suggested) -> Table:
-    table = plain_table(*own.study.swept, own.balance.unit)
+    table = plain_table(*own.study.swept, own.balance.unit, "")
     for run in own.runs:
         hours = "unknown" if run.hours is None else labels.rough(run.hours)
-        table.add_row(*(run.point[name] for name in own.study.swept), hours)
+        table.add_row(
+            *(run.point[name] for name in own.study.swept), hours, "profile" * run.is_profiled
+        )
     return table

@@ -37,9 +37,6 @@ def _budget_faults(study: Study) -> Iterator[tuple[str, str]]:
         return
     if len(study.budget.amounts) != 1:
         yield "budget", "needs exactly one of core_hours, gpu_hours and node_hours"
-    has_gpus = "gpus" in study.derived or 0 not in study.parameters.get("gpus", [0])
-    if study.budget.gpu_hours and _is_run_here(study) and not has_gpus:
-        yield "budget.gpu_hours", "sets no limit on runs without GPUs; use core_hours, or set gpus"
     if study.load:
         yield "budget", "cannot be used for a server, whose runs all take as long; remove it"
 

@@ -69,7 +69,7 @@ def _plan(config: Config, site: Site, granted: Mapping[str, Granted]) -> tuple[P
     }
     plan = replace(plan, studies=studies)
     survey = take_survey(_smoke_test(plan) if config.smoke else plan, site)
-    return plan, rounds.with_cut_offs(survey)
+    return plan, rounds.with_budgets(survey)
 
 
 def _smoke_test(plan: Plan) -> Plan:

@@ -1,12 +1,21 @@
 """Why an exit status is not 0."""
 
 from scalestudy.execution.survey import Survey
+from scalestudy.model.outline import Outline
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.store.states import RunState
-from scalestudy.topics.budget.rows import read_balance
+from scalestudy.topics.budget.rows import BudgetRow, read_balance
 from scalestudy.topics.budget.sentences import too_small
 from scalestudy.topics.regions.rows import PROFILES
+from scalestudy.topics.runs.collect import run_rows
 from scalestudy.topics.runs.rows import RUNS
+
+
+def _balance_of(study: Outline) -> BudgetRow:
+    """Where budget.csv was not asked for."""
+    from scalestudy.topics.budget.balance import balance_of  # scikit-learn takes a second
+
+    return balance_of(study, run_rows(study))
 
 
 def problem(survey: Survey, studies: list[str], *, while_running: bool = False) -> str | None:
@@ -44,8 +53,8 @@ def problem(survey: Survey, studies: list[str], *, while_running: bool = False) 
     of_logs = (row for study in built if study.logs for row in RUNS.read(study))
     if unread := [f"{row.run_id}: {row.cause}" for row in of_logs if row.status == "failed"]:
         return f"{len(unread)} of the logs gave no measurement. The first is {unread[0]}"
-    for study in (study for study in built if study.is_run_here):
-        if (balance := read_balance(study)) and balance.state == "too_small":
+    for study in (study for study in built if study.budget and study.is_run_here):
+        if (balance := read_balance(study) or _balance_of(study)).state == "too_small":
             return f"studies.{study.name}: {too_small(balance)}"
     if any(state.status in INTERRUPTIONS for state in states.values()):
         return "Some runs were interrupted. The next invocation that measures runs them again."

@@ -18,19 +18,32 @@ if TYPE_CHECKING:
     from scalestudy.execution.grants import Allowance
 
 Allowances = Mapping[str, Sequence["Allowance"]]  # by study
-NO_ROOM = "the budget has no room to make it again"
+_NOT_AGAIN = "it is made again only if the budget allows it"
 
 
 def budgeted(survey: Survey) -> list[Outline]:
     return [study for study in survey.plan.studies.values() if study.budget and study.is_run_here]
 
 
-def with_cut_offs(survey: Survey) -> Survey:
-    studies = dict(survey.plan.studies)
+def _unlimited(survey: Survey) -> set[str]:
+    """A study without a budget makes these in any case, also where it shares them."""
+    studies = survey.plan.studies.values()
+    return {run.run_id for study in studies if not study.budget for run in study.runs}
+
+
+def with_budgets(survey: Survey) -> Survey:
+    """Each outline learns which runs its budget has cut off, and who else pays for its runs."""
+    studies, unlimited = dict(survey.plan.studies), _unlimited(survey)
     for study in budgeted(survey):
+        assert study.budget
+        budget = replace(
+            study.budget,
+            other_studies=tuple(own.name for own in budgeted(survey) if own is not study),
+            unlimited_runs=tuple(run.run_id for run in study.runs if run.run_id in unlimited),
+        )
         ended = [s.run.run_id for s in survey.states[study.name] if s.status == "timeout"]
         cut_off = [i for i in ended if any(a.was_cut_off for a in attempts_of(study, i)[-1:])]
-        studies[study.name] = replace(study, cut_off=cut_off)
+        studies[study.name] = replace(study, budget=budget, cut_off=cut_off)
     return dataclasses.replace(survey, plan=replace(survey.plan, studies=studies))
 
 
@@ -50,13 +63,24 @@ def allowances(survey: Survey, *, may_begin_a_round: bool) -> Allowances:
     return found
 
 
+def beyond_the_budget(survey: Survey, run_ids: set[str]) -> set[str]:
+    """Those that could not be made again if they were set aside."""
+    beyond, allowed = set[str](), _unlimited(survey)
+    for study in budgeted(survey):
+        if own := run_ids & {run.run_id for run in study.runs}:
+            from scalestudy.execution.grants import Granter
+
+            beyond |= own
+            allowed |= Granter(study, survey).could_repeat(own)
+    return beyond - allowed
+
+
 def allowing(survey: Survey, allowed: Allowances) -> Survey:
     """Open runs get their limits, and those that have no allowance are not made."""
     plan, open_ids = survey.plan, set(survey.to_measure)
     studies, jobs, again = dict(plan.studies), dict(plan.jobs), dict(survey.again)
     states, granted = dict(survey.states), dict[str, Job]()
-    # A study without a budget makes the runs that it shares in any case.
-    unlimited = {run.run_id for own in studies.values() if not own.budget for run in own.runs}
+    unlimited = _unlimited(survey)
     for study in budgeted(survey):
         by_run = {(label(a.parameters), a.repetition): a for a in allowed.get(study.name, [])}
         runs: list[PlannedRun] = []
@@ -67,7 +91,7 @@ def allowing(survey: Survey, allowed: Allowances) -> Survey:
                 granted[run.run_id] = min(job, granted.get(run.run_id, job), key=_time_limit)
             elif run.run_id in open_ids - unlimited or _was_never_made(run, survey):
                 if _has_a_record(run):  # whose cost counts
-                    runs.append(replace(run, skipped=run.skipped or NO_ROOM, is_excluded=True))
+                    runs.append(replace(run, skipped=run.skipped or _NOT_AGAIN, is_excluded=True))
                 continue
             runs.append(run)
         cut_off = [run_id for run_id in study.cut_off if run_id not in granted]

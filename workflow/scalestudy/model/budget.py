@@ -18,6 +18,9 @@ class Budget(Struct, frozen=True, kw_only=True):
     repetitions: int = 3  # of each point in the full grid
     is_profiled: bool = False  # then a point's first run brings a profiled one
     seed: int = 0
+    # Who else may pay for its runs: the config's other budgets, and its studies that have none.
+    other_studies: tuple[str, ...] = ()
+    unlimited_runs: tuple[str, ...] = ()
 
     @property
     def shown_unit(self) -> str:
@@ -31,6 +34,7 @@ class Budget(Struct, frozen=True, kw_only=True):
 class Grant(Struct, frozen=True, kw_only=True):
     """How a run came to be chosen. It is stored: see store/records.py."""
 
+    study: str
     round: int  # counted from 1, and again when the budget changes
     budget_hours: float
     needs_s: float  # with a shorter time limit it is not worth starting

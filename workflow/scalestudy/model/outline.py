@@ -222,6 +222,12 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     def is_run_here(self) -> bool:
         return not self.imported
 
+    @cached_property
+    def dropped(self) -> set[str]:
+        """The runs that its budget has paid for, but does not make again for now."""
+        left_out = (run for run in self.runs if run.is_excluded and self.budget)
+        return {run.run_id for run in left_out if not self.exclusion(run.parameters)}
+
     @property
     def has_estimates(self) -> bool:
         """Whether its numeric parameters are modelled together."""

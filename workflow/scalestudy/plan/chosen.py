@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from scalestudy import store
+from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Target, exclusion
 from scalestudy.model.values import Parameters, label
 from scalestudy.plan import identity, sweep
@@ -23,6 +24,12 @@ def choices(planner: StudyPlanner) -> list[Target]:
     """The `time_s` of each is the longest that the config and the partition allow."""
     study = planner.study
     points = [p for p in sweep.points(planner.where, study) if not exclusion(study.exclude, p)]
+    lacking = [point for point in points if not point.get("gpus")]
+    if lacking and study.budget and study.budget.gpu_hours:
+        raise InputError(
+            f"{planner.where}.budget.gpu_hours: sets no limit on runs without GPUs, as at "
+            f"{label(lacking[0])}; use core_hours, or give every point gpus"
+        )
     for point in points if study.inputs else []:  # a missing file shows before anything is spent
         planner.inputs.at(planner.given(point))
     return [_as_choice(planner.placed(point), planner) for point in points]

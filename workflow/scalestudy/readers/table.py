@@ -58,14 +58,16 @@ class ImportedTable:
 
 def read_table(study: Outline) -> ImportedTable:
     assert study.table and study.column
-    if study.budget and study.grid and not Path(study.table).exists():
-        return ImportedTable([], [], [], [f"{study.table} does not exist, so nothing is measured"])
+    path = Path(study.table)
+    if study.budget and study.grid and not (path.exists() and path.stat().st_size):
+        state = "is empty" if path.exists() else "does not exist"
+        return ImportedTable([], [], [], [f"{study.table} {state}, so nothing is measured"])
     is_wide = isinstance(study.column, list)
     names = study.column if isinstance(study.column, list) else [study.column]
     in_rows = [name for name in study.parameters if not (is_wide and name == COLUMN)]
     keys = {name: "scale" if name == study.scale else "series" for name in in_rows}
     keys |= dict.fromkeys(names, "metric.column")
-    grid = find_table(study.name, Path(study.table), study.scale, keys)
+    grid = find_table(study.name, path, study.scale, keys)
     if study.budget and not grid.rows:  # its first run is yet to be suggested
         return ImportedTable([], [], [], [])
     size = study.scale if study.kind.is_numeric and study.scale in in_rows else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scalestudy.config.loading import load_config
+from scalestudy.config.models import Config
 from scalestudy.config.models import Config, Study
 from scalestudy.execution import checkouts
 from scalestudy.execution.doctor import admission, jobs, reading, trials
@@ -33,7 +34,7 @@ def examine(
     config = _with_a_study_that_runs(config)
     try:
         system = choose_site(config, through_slurm=through_slurm, cores=None).system
-        plan = make_plan(config, system)
+        plan = make_plan(_without_budgets(config), system)
     except InputError as error:
         yield Check("plan", "failed", str(error))
         return
@@ -81,3 +82,10 @@ def _with_a_study_that_runs(config: Config) -> Config:
         return config
     study = Study.model_validate(_ANY_STUDY | {"parameters": {"replicas": [1, 2]}})
     return config.model_copy(update={"studies": {"a plain study": study}})
+
+
+def _without_budgets(config: Config) -> Config:
+    """A budget may choose any of its candidates, so all are looked at."""
+    whole = {"budget": None, "repetitions": 1}
+    studies = {n: s.model_copy(update=whole) if s.budget else s for n, s in config.studies.items()}
+    return config.model_copy(update={"studies": studies})

@@ -22,7 +22,7 @@ from scalestudy.store.records import Repository
 
 CONFIG = WORK / "rounds.yaml"  # as it was at the start, so that an edit meanwhile changes nothing
 _FILE, _VARIABLE = WORK / "rounds.json", "SCALESTUDY_PASS_OF"
-_MOST_PASSES = 4 * MOST_ROUNDS  # a round that loses a node takes another
+_MOST_PASSES = 12 * MOST_ROUNDS  # a round takes another for a lost node, or for more memory
 
 
 class _Left(msgspec.Struct, frozen=True):

@@ -32,7 +32,7 @@ class Standing:
         self._too_large = study.too_large_batches(statuses)
         self.balance = read_balance(study)
         self.cut_off = [run for run in self._runs if run.run_id in study.cut_off]
-        expected = {*self._too_large, *study.cut_off}
+        expected = {*self._too_large, *study.cut_off, *study.dropped}
         self._runs = [run for run in self._runs if run.run_id not in expected]
         self._planned = [run for run in self._runs if run.status != "skipped"]
         self._counted = [run for run in self._planned if run.status == "ok"]
@@ -61,7 +61,7 @@ class Standing:
 
     def summary(self) -> str:
         """It follows the status."""
-        total = len(self._planned)
+        total = len(self._planned) + len(self.cut_off)
         if self.failed:
             return f"{len(self.failed)} of {counted(total, 'run')} failed"
         if self.open:
@@ -75,7 +75,7 @@ class Standing:
             return f"this rests on {counted(len(self._counted), 'imported measurement')}"
         fitted = " whose batch fitted" if self._too_large else ""
         if self.cut_off:
-            return f"{total} of {counted(total + len(self.cut_off), 'run')}{fitted} ended well"
+            return f"{len(self._planned)} of {counted(total, 'run')}{fitted} ended well"
         return (
             f"the one run{fitted} ended well"
             if total == 1
@@ -157,7 +157,7 @@ class Standing:
             return "Ask again when the runs have ended."
         if self.open:
             return "Run snakemake to measure the runs that are left."
-        return self.balance and budget.next_step(self._study, self.balance)
+        return budget.next_step(self._study, self.balance) if self.balance else None
 
 
 def _by_point(runs: Sequence[RunRow]) -> dict[Point, list[RunRow]]:

@@ -7,22 +7,24 @@ import numpy as np
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import counted
 from scalestudy.model.rows import Estimate
-from scalestudy.surface.rounds import precision
 from scalestudy.topics.budget.choice import Chooser
 from scalestudy.topics.budget.rows import BudgetRow, write_balance
 from scalestudy.topics.budget.spending import Spending
-from scalestudy.topics.runs.rows import RUNS
+from scalestudy.topics.runs.rows import RUNS, RunRow
 
 
 def write(study: Outline) -> None:
-    write_balance(study, balance(Chooser(Spending(study, RUNS.read(study)))))
+    write_balance(study, balance_of(study, RUNS.read(study)))
+
+
+def balance_of(study: Outline, runs: list[RunRow]) -> BudgetRow:
+    return balance(Chooser(Spending(study, runs)))
 
 
 def balance(chooser: Chooser) -> BudgetRow:
     spending, coming = chooser.spending, chooser.next_round
     study, space = spending.study, spending.space
     measured = {space.key_of(run.point) for run in space.counted}
-    is_whole = chooser.grids and len(chooser.grids) == len(chooser.candidates)
     return BudgetRow(
         point=study.point({}),
         state=coming.state,
@@ -33,9 +35,9 @@ def balance(chooser: Chooser) -> BudgetRow:
         needed=_rounded(coming.needed_hours),
         candidates=len(space.candidates),
         measured=sum(space.key_of(point) in measured for point in space.candidates),
-        runs=len(spending.expenses),
+        runs=sum(expense.is_ours for expense in spending.expenses),
         rounds=spending.rounds if study.is_run_here else None,
-        precision=_rounded(precision(list(chooser.grids.values()))) if is_whole else None,
+        precision=_rounded(chooser.precision),
         notes=tuple(_notes(chooser)),
     )
 
@@ -60,6 +62,8 @@ def _rounded(number: float | None) -> float | None:
 def _notes(chooser: Chooser) -> Iterator[str]:
     study = chooser.spending.study
     yield from chooser.spending.assumptions
+    if count := sum(not expense.is_ours for expense in chooser.spending.expenses):
+        yield f"another study has paid for {counted(count, 'further run')} of these points"
     if chooser.untimed:
         yield f"the cost of {counted(len(chooser.untimed), 'failed run')} with no time is estimated"
     if count := sum(bool(own.obstacle) for own in study.choices):

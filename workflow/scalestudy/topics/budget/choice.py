@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from scalestudy.model.outline import BATCH_SIZE
 from scalestudy.model.rows import Point
 from scalestudy.model.status import FAILURES
 from scalestudy.surface.regression import Band, Runs, Surface
-from scalestudy.surface.rounds import Grid, next_round
+from scalestudy.surface.rounds import Grid, next_round, precision
 from scalestudy.topics.budget.rows import State
 from scalestudy.topics.budget.spending import Expense, Spending
 from scalestudy.topics.estimates.space import Group, Key
@@ -24,6 +25,7 @@ _FIRST_SHARE = 1 / 3  # if the smallest point costs more, no model can be afford
 _FIRST_LIMIT_S, _FIRST_GROWTH = 3600, 8  # where the config states no time
 _SHORTEST_S, _SHORTEST_JOB_S = 0.2, 5  # in which a program, or a Slurm job, can start at all
 _LEAST_SECONDS, _HICCUP_S = 1e-3, 0.25
+_ENOUGH_OF_A_LIMIT = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Suggestion:
     point: Point
     hours: float | None  # expected; None before any run
     needs_s: float | None  # a time limit that it is very unlikely to pass
+    is_profiled: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,12 @@ class Chooser:
         return hours + sum(self.suggestion_at(own.point).hours or 0 for own in self.untimed)
 
     def suggestion_at(self, point: Point) -> Suggestion:
+        """Its needs_s is the end of the 90% interval."""
         if (surface := self.durations.get(self._space.group_of(point))) is None:
             return Suggestion(point, None, None)
-        seconds = float(surface.at(self._space.located([point])).middle[0])
-        return Suggestion(point, seconds * self.spending.rate(point), None)
+        band = surface.at(self._space.located([point]))
+        hours = float(band.middle[0]) * self.spending.rate(point)
+        return Suggestion(point, hours, float(band.high[0]))
 
     @cached_property
     def untimed(self) -> list[Expense]:
@@ -200,7 +205,18 @@ class Chooser:
         }
 
     @cached_property
+    def precision(self) -> float | None:
+        """None until every candidate has an estimate."""
+        is_whole = self.grids and len(self.grids) == len(self.candidates)
+        return precision(list(self.grids.values())) if is_whole else None
+
+    @cached_property
     def next_round(self) -> NextRound:
+        found = self._next_round()
+        is_in_vain = found.state == "spent" and precision(list(self.grids.values())) is None
+        return NextRound("too_small") if is_in_vain else found
+
+    def _next_round(self) -> NextRound:
         budget, groups, grids = self._budget, list(self.grids), list(self.grids.values())
         if not any(len(grid.measured) or grid.runs_left.any() for grid in grids):
             return NextRound("stuck")
@@ -228,15 +244,25 @@ class Chooser:
         # First runs take a share of what is left, so they have a round to themselves.
         return self._with_first_limits(firsts) if firsts else self._with_time_to_spare(runs)
 
+    def with_profiles(self, runs: list[Suggestion]) -> Iterator[Suggestion]:
+        """A point's first run brings a profiled one, if the study has profiles."""
+        measured = {run.point for run in self._space.counted}
+        for run in runs:
+            yield run
+            if self._budget.is_profiled and run.point not in measured:
+                measured.add(run.point)
+                needs_s = run.needs_s and PROFILE_SLOWDOWN * run.needs_s
+                yield replace(run, needs_s=needs_s, is_profiled=True)
+
     def _with_time_to_spare(self, runs: list[Suggestion]) -> NextRound:
         """A hiccup of the machine is no share of a run's time, so short runs need more."""
         room, kept = self._budget.hours - self.spent, []
         measured = {run.point for run in self._space.counted}
         for run in runs:
-            needs_s = (run.needs_s or 0) + _HICCUP_S
             factor = 1 if run.point in measured else self._first_run_factor
-            if (hours := needs_s * factor * self.spending.rate(run.point)) <= room:
-                room -= hours
+            rate, wanted_s = factor * self.spending.rate(run.point), (run.needs_s or 0) + _HICCUP_S
+            if (needs_s := min(wanted_s, room / rate)) > _ENOUGH_OF_A_LIMIT * wanted_s:
+                room -= needs_s * rate
                 measured.add(run.point)
                 kept.append(replace(run, needs_s=needs_s))
         return NextRound("open" if kept else "spent", kept)
@@ -248,7 +274,8 @@ class Chooser:
             rate, group = self.spending.rate(run.point), self._space.group_of(run.point)
             tried_s = max((own.seconds or 0 for own in self._timed[group]), default=0)
             allowed_s = self.longest_s.get(run.point, math.inf)
-            least_s = _SHORTEST_JOB_S if self._study.is_on_its_cluster else _SHORTEST_S
+            is_a_job = self._study.node and self._study.node.partition
+            least_s = _SHORTEST_JOB_S if is_a_job else _SHORTEST_S
             least_s = min(max(least_s, 2 * tried_s), allowed_s)
             affordable_s = (self._budget.hours - self.spent) * share / rate
             if affordable_s < least_s:

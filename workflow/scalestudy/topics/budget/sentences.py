@@ -15,7 +15,8 @@ def spent(row: BudgetRow) -> str:
         return f"Nothing has been spent of the budget of {budget}."
     return (
         f"{labels.capitalised(counted(row.runs, 'run'))} spent {labels.rough(row.spent)} of the "
-        f"budget of {budget}, and measured {row.measured:,} of {counted(row.candidates, 'point')}."
+        f"budget of {budget}; {row.measured:,} of {counted(row.candidates, 'point')} "
+        f"{'is' if row.measured == 1 else 'are'} measured."
     )
 
 
@@ -31,8 +32,8 @@ def sentences(study: Outline, row: BudgetRow, *, may_end: bool = True) -> Iterat
         )
     if row.precision is not None:
         yield (
-            f"Over all points, the 90% intervals reach {labels.percent(row.precision)} to either "
-            "side on average."
+            "At nine points in ten, the model's 90% interval reaches no more than about "
+            f"{labels.percent(row.precision)} to either side."
         )
     yield from filter(None, [why_it_ended(study, row)] if may_end else [])
     yield from (f"Note that {note}." for note in row.notes)
@@ -45,7 +46,7 @@ def why_it_ended(study: Outline, row: BudgetRow) -> str | None:
     short = f", before the precision reached {asked}" if asked else ""
     match row.state:
         case "precise":
-            return f"The estimates are within {asked}, so no more is spent."
+            return f"That is within {asked}, so no more is spent."
         case "spent" if row.spent > row.budget:
             return f"The budget is more than spent{short}."
         case "spent" if row.rounds == MOST_ROUNDS:
@@ -63,7 +64,7 @@ def why_it_ended(study: Outline, row: BudgetRow) -> str | None:
 
 
 def too_small(row: BudgetRow) -> str:
-    if not row.runs:
+    if not (row.runs or row.measured):
         return "The budget is too small for a first run, so none was made."
     if not row.measured:
         return (

@@ -31,7 +31,7 @@ class Expense:
     seconds: float | None  # None: a row that has no time
     hours: float | None
     is_profiled: bool = False
-    was_cut_off: bool = False
+    is_ours: bool = True  # else another study has paid for it
 
 
 class Spending:
@@ -39,6 +39,7 @@ class Spending:
         assert study.budget
         self.study, self.space, self._runs = study, Space(study, runs), runs
         self.budget: Budget = study.budget
+        self._unlimited_runs = set(study.budget.unlimited_runs)
         self.assumptions: dict[str, None] = {}  # in the order in which they were made
 
     @cached_property
@@ -51,13 +52,19 @@ class Spending:
 
     @property
     def known_hours(self) -> float:
-        return math.fsum(expense.hours or 0 for expense in self.expenses)
+        return math.fsum(expense.hours or 0 for expense in self.expenses if expense.is_ours)
+
+    def is_ours(self, attempt: Attempt) -> bool:
+        """A study that has left the config, or has another name now, leaves its runs to us."""
+        if grant := attempt.spec.grant:
+            return grant.study not in self.budget.other_studies
+        return attempt.spec.run_id not in self._unlimited_runs
 
     @cached_property
     def rounds(self) -> int:
         """That have begun since the budget was last changed."""
         made = (own for attempts in self.attempts.values() for own in attempts if own.has_ended)
-        grants = filter(None, (attempt.spec.grant for attempt in made))
+        grants = filter(None, (attempt.spec.grant for attempt in made if self.is_ours(attempt)))
         return max((g.round for g in grants if g.budget_hours == self.budget.hours), default=0)
 
     def _of_attempts(self) -> Iterator[Expense]:
@@ -66,7 +73,12 @@ class Spending:
             for attempt in (own for own in self.attempts[run.run_id] if own.has_ended):
                 cost, hours = attempt.cost, self.budget.charge(attempt.cost)
                 yield Expense(
-                    point, attempt.status, cost.seconds, hours, run.is_profiled, attempt.was_cut_off
+                    point,
+                    attempt.status,
+                    cost.seconds,
+                    hours,
+                    run.is_profiled,
+                    self.is_ours(attempt),
                 )
 
     def _of_rows(self) -> Iterator[Expense]:

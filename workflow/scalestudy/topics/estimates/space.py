@@ -134,7 +134,9 @@ class Space:
         )
         found = {study.point(own.parameters): own.obstacle or "" for own in placed}
         skipped = (run for run in self.runs if run.status == "skipped" and study.is_run_here)
-        return found | {run.point: run.cause for run in skipped if run.cause}
+        return found | {
+            r.point: r.cause for r in skipped if r.cause and r.run_id not in study.dropped
+        }
 
     def observed(self, group: Group) -> Runs:
         """As `measured`, and with the runs that the budget cut off, where they bound the metric."""

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from scalestudy import __version__, store
-from scalestudy.model.outline import Outline
+from scalestudy.model.outline import REVISION, SHORT_COMMIT, Outline
 from scalestudy.model.quantities import some_of
 from scalestudy.model.values import as_text
+from scalestudy.render.labels import listed
 from scalestudy.store.records import OVERSUBSCRIBED, Record, Spec
 from scalestudy.store.staleness import stale_runs
 from scalestudy.topics.paper import estimates
@@ -51,6 +52,7 @@ class Provenance:
         ranks = [rank for record in records for rank in record.ranks]
         days = sorted({record.started_at[:10] for record in records if record.started_at})
         variants = _count_variants(records)
+        of_the_folder = "Study folder's commits" if study.revisions else "Git commits"
         facts = {
             "Source": study.imported or study.program,
             "Credit": study.credit,
@@ -72,7 +74,8 @@ class Provenance:
                 f"scalestudy {r.versions.get('scalestudy', '?')}" for r in records
             ),
             "Dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
-            "Git commits": _distinct(record.git_commit for record in records),
+            "Revisions": ", ".join(self._revisions()),
+            of_the_folder: _distinct(record.git_commit for record in records),
             "Variants": variants > 1 and f"the runs had {variants} versions of the software",
             "Analysed by": f"scalestudy {__version__}",
         }
@@ -84,6 +87,9 @@ class Provenance:
         parts = [self._setting(), self._metric(), self._statistics(), self._omissions()]
         if self._study.metric.checks:
             parts.insert(2, "A run counts only if its result passed the study's check.")
+        if revisions := self._revisions():
+            commits = "commits" if len(revisions) > 1 else "commit"
+            parts.insert(1, f"The program is from the git {commits} {listed(revisions)}.")
         forecasts = "Forecasts"
         if self._study.has("estimates.csv"):
             parts += estimates.sentences(self._study, self._runs)
@@ -98,6 +104,15 @@ class Provenance:
             others = "All other forecasts" if self._study.predict else "Forecasts"
             parts.append(f"{others} come from the same regression as the estimates.")
         return " ".join(filter(None, parts))
+
+    def _revisions(self) -> list[str]:
+        """Those that were measured, each with its commit, since a branch moves on."""
+        measured = {run.point.get(REVISION) for run in self._counted}
+        found = []
+        for own in (own for own in self._study.revisions if own.name in measured):
+            short = own.commit[:SHORT_COMMIT]
+            found.append(short if own.commit.startswith(own.name) else f"{own.name} ({short})")
+        return list(dict.fromkeys(found))
 
     def _setting(self) -> str:
         facts, spec = self.facts(), self._spec
