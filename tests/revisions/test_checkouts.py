@@ -67,6 +67,16 @@ def test_other_kinds_of_repository(folder, code, making):
     subprocess.run(["git", "fsck"], cwd=made, check=True)
 
 
+def test_a_partial_clone_is_not_filled_up(folder, code):
+    code.commit("Old")
+    code.commit("New")
+    code.git("config", "uploadpack.allowFilter", "true")
+    code.git("clone", "-q", "--filter=blob:none", code.path.as_uri(), "../partial")
+    assert checkout(folder, repository="../partial").is_dir()
+    with pytest.raises(InputError, match="A partial clone lacks"):
+        checkout(folder, "main~1", repository="../partial")
+
+
 def test_a_commit_on_no_branch_with_a_longer_hash(folder):
     code = Repository("../code", "--object-format=sha256")
     first, lost = code.commit(), code.commit(files={"a": "lost"})

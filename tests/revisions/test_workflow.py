@@ -1,6 +1,8 @@
 """Studies of revisions through Snakemake, on this machine and through Slurm."""
 
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -9,16 +11,15 @@ from pathlib import Path
 import pytest
 
 from cluster import FAST, tables
-from helpers import TAKES_TURNS
+from helpers import BIN, ROOT, TAKES_TURNS
 from repository import Repository, of_revisions
 
 pytestmark = pytest.mark.workflow
 
 BUILT = {
-    "build": "echo {revision} >>built; cd {checkout}; cp solve.sh prog.sh",
+    "build": "echo {revision} >>built; cd {checkout}; grep took solve.sh; cp solve.sh prog.sh",
     "command": "sh {checkout}/prog.sh {replicas}",
 }
-COMPARE = ("compare", "s", "revision=v1", "revision=main")
 
 
 @pytest.fixture
@@ -34,28 +35,27 @@ def commits_measured():
     return [spec["parameters"]["revision"] for spec in specs]
 
 
-def two_nights(folder, code, measure, **keys):
-    """A harmless commit, and then a slow one."""
-    folder.configure(s=of_revisions("v1", "main", **BUILT | keys))
+def two_nights(folder, code, night):
+    """A harmless commit, and then a slow one. `night` measures, and checks an exit status."""
     commits = [code.git("rev-parse", "HEAD"), code.commit("Harmless")]
-    measure()
-    folder.scalestudy(*COMPARE)
-    before = folder.measurements()
+    night(0)
+    before, each = folder.measurements(), len(commits_measured()) // 2
     commits.append(code.commit("Slow & 100% <b>serial</b>", serial=4))
-    measure()
-    folder.scalestudy(*COMPARE, status=3)
+    night(3)
     assert folder.measurements().items() > before.items()
-    assert sorted(commits_measured()) == sorted(commits * (len(folder.table("s")) // 2))
+    assert sorted(commits_measured()) == sorted(commits * each)
     assert sorted(Path("built").read_text().split()) == sorted(commits)
     return commits
 
 
 @TAKES_TURNS
 def test_two_nights_a_new_name_and_a_pack(folder, code, tmp_path):
-    def measure():
+    def night(status):
         folder.snakemake(*tables("s"))
+        folder.scalestudy("compare", "s", "revision=v1", "revision=main", status=status)
 
-    first, _, slow = two_nights(folder, code, measure, replicas=[1, 2], repetitions=3)
+    folder.configure(s=of_revisions("v1", "main", replicas=[1, 2], repetitions=3, **BUILT))
+    first, _, slow = two_nights(folder, code, night)
     measured = folder.measurements()
     folder.configure(s=of_revisions("v1", "mian", **BUILT))
     assert 'did you mean "main"?' in folder.snakemake(status=1)
@@ -73,6 +73,7 @@ def test_two_nights_a_new_name_and_a_pack(folder, code, tmp_path):
     assert "stale" not in folder.snakemake("results/pack.tar.gz")
     assert folder.measurements() == measured and not Path("results/checkouts").exists()
     assert folder.column("s", "commit") == [first] * 6 + [slow] * 12
+    assert f"v1 ({first[:12]})" in Path("results/studies/s/paper/methods.md").read_text()
     assert "<b>serial" not in Path("results/report.html").read_text()
 
     shutil.rmtree(code.path)
@@ -86,18 +87,28 @@ def test_two_nights_a_new_name_and_a_pack(folder, code, tmp_path):
 
 @pytest.mark.slurm
 @pytest.mark.usefixtures("on_the_cluster")
-def test_two_nights_through_slurm_and_analysis_elsewhere(folder, code):
-    def measure():
-        folder.run("snakemake", *tables("s"), *FAST)
+def test_the_manuals_nightly_job_and_analysis_elsewhere(folder, code, monkeypatch):
+    (script,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/revisions.md").read_text(), re.S)
+    quick = shlex.join([*tables("solver"), *FAST])
+    Path("nightly.sh").write_text(script.replace("--profile slurm", quick))
+    monkeypatch.setenv("PATH", str(BIN), prepend=":")
+    code.git("tag", "v2.0")
+    code.git("clone", "-q", ".", "../solver")
+    keys = BUILT | {"repository": "../solver", "repetitions": 3}
+    folder.configure(solver=of_revisions("v2.0", "origin/main", **keys))
 
-    # Only a process of its own can reach the cluster.
-    folder.scalestudy = lambda *words, status=0: folder.run("scalestudy", *words, status=status)
-    two_nights(folder, code, measure, repetitions=3)
-    assert all(folder.column("s", "slurm_job_id"))
-    shutil.rmtree(code.path)
-    assert "as last measured" in folder.scalestudy("plan")
-    folder.prefix = []
-    folder.scalestudy(*COMPARE, status=3)
+    def night(status):
+        folder.run(shutil.which("bash"), "nightly.sh", status=status)
+
+    two_nights(folder, code, night)
+    assert all(folder.column("solver", "slurm_job_id"))
+    code.commit("Does not build", files={"solve.sh": ""})
+    night(3)
+    assert "the build failed" in Path("comparison.md").read_text()
+
+    shutil.rmtree("../solver")
+    assert "as last measured" in " ".join(folder.run("scalestudy", "plan").split())
+    folder.scalestudy("compare", "solver", "revision=v2.0", "revision=origin/main", status=3)
 
 
 @TAKES_TURNS

@@ -72,9 +72,10 @@ def make(folder: Path, job: Job) -> None:
         try:
             _check_out(partial, commit, _Origin([clone], [remote] if remote else []), is_top=True)
         except InputError as error:
-            raise InputError(
-                f'{where}: the revision "{job.source.name}" cannot be checked out: {error}'
-            ) from None
+            text = f'{where}: the revision "{job.source.name}" cannot be checked out: {error}'
+            if git.ask(clone, "config", "--get-regexp", r"^remote\..*\.promisor$"):
+                text += ". A partial clone lacks the files of most revisions; use a full one"
+            raise InputError(text) from None
         with suppress(FileNotFoundError):
             folder.rename(Path(scratch, "old"))
         partial.rename(folder)
@@ -147,7 +148,9 @@ def _origin_of(name: str, path: str, folder: Path, parent: _Origin) -> _Origin:
         for option in ("--git-dir", "--git-common-dir"):  # they differ in a linked worktree
             kept = clone / (git.ask(clone, _ANY_TREE, "rev-parse", option) or "") / "modules" / name
             clones += [kept] if kept.is_dir() else []
-        urls += filter(None, [git.ask(clone, _ANY_TREE, "config", "--get", f"submodule.{name}.url")])
+        urls += filter(
+            None, [git.ask(clone, _ANY_TREE, "config", "--get", f"submodule.{name}.url")]
+        )
     url = _setting(folder, name, "url") or ""
     if url.startswith(("./", "../")):
         urls += [_relative_to(base, url) for base in (*parent.urls, *map(str, parent.clones))]
