@@ -19,7 +19,7 @@ from scalestudy.topics.regions import extrap_bridge
 
 SHAPES = [
     Constants(*values, stretch=1)
-    for values in itertools.product((1, 2, 4), (0.03, 0.06, 0.12), (0.25, 0.5))
+    for values in itertools.product((1, 2, 4), (0.03, 0.06, 0.12), (0, 0.25))
 ]
 STRETCHES = (1, 1.1, 1.2, 1.3, 1.4, 1.5)
 SEEDS = range(5)

@@ -12,6 +12,7 @@ import numpy as np
 from scalestudy.model.search import Array
 from scalestudy.surface.grid import Survey
 from scalestudy.surface.points import Indices
+from scalestudy.surface.process import in_one_thread
 
 SHARE_WITHIN = 0.9  # of the candidates, for a precision to count as reached
 _SAMPLE = 250  # of a grid's candidates, which stand for all
@@ -100,6 +101,7 @@ def _is_within(designs: Sequence[_Design], within: float) -> bool:
     return bool(reached >= SHARE_WITHIN * sum(design.weights.sum() for design in designs))
 
 
+@in_one_thread
 def plan(
     surveys: Sequence[Survey],
     settled: Sequence[Pick],

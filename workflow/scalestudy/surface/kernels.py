@@ -22,11 +22,11 @@ class Constants:
 
     length: float  # on the log scale, over which departures from the law stay alike
     departure: float  # their usual size, before the runs say otherwise
-    growth: float  # the usual power of the count in the overhead
+    growth: float  # the usual power of the count in communication, beside its log
     stretch: float  # of the intervals, as the fitted variances are themselves uncertain
 
 
-CONSTANTS = Constants(length=2, departure=0.06, growth=0.25, stretch=1)
+CONSTANTS = Constants(length=2, departure=0.06, growth=0, stretch=1)
 
 
 @dataclass(frozen=True)

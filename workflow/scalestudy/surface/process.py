@@ -6,7 +6,8 @@ its coefficients one more part of the covariance.
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -14,6 +15,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from scalestudy.model.search import Array
 from scalestudy.surface.kernels import Constants, Sites, departures, known_part, node_step, surprise
@@ -27,6 +29,21 @@ _ROWS_AT_ONCE = 128  # stays in the cache
 _JITTER = 1e-6  # no time is known to better than 0.1%
 # Of the logs of the variances: how far each may be from its guess, and how far all together.
 _OWN_SPREAD, _SHARED_SPREAD = 2.0, 1.5
+
+_THREADS = ThreadpoolController()
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def in_one_thread(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """The last digits of BLAS depend on its threads, and results must be the same to the byte."""
+
+    @wraps(function)
+    def limited(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        with _THREADS.limit(limits=1, user_api="blas"):
+            return function(*arguments, **named)
+
+    return limited
 
 
 class _Sum(Kernel):  # type: ignore[misc]
@@ -82,6 +99,7 @@ class Process:
         self._evidence = form.log_odds + self._regressor.log_marginal_likelihood_value_
 
     @classmethod
+    @in_one_thread
     def likeliest(cls, means: Means, ideal_power: float | None, constants: Constants) -> "Process":
         few = means.at_most(_MOST_POINTS_FOR_VARIANCES)
         fits = [
@@ -131,6 +149,7 @@ class Process:
         explained = solve_triangular(self._regressor.L_, cross.T, lower=True).T
         return sites.trend + cross @ self._regressor.alpha_, explained
 
+    @in_one_thread
     def at(self, points: Points) -> tuple[Array, Array]:
         """The mean and the variance of the log of each point's true time."""
         sites = self.sites(points)
@@ -138,6 +157,7 @@ class Process:
         variance = np.maximum(self._prior(sites, sites) - (explained**2).sum(axis=1), 0)
         return mean, variance + surprise(sites, sites) + _JITTER
 
+    @in_one_thread
     def jointly(self, points: Points) -> tuple[Array, Array]:
         """The mean, and the covariance of all pairs."""
         sites = self.sites(points)
@@ -145,12 +165,14 @@ class Process:
         covariance = self._prior(sites[:, None], sites) - explained @ explained.T
         return mean, covariance + surprise(sites[:, None], sites) + _JITTER * np.eye(len(mean))
 
+    @in_one_thread
     def covariance(self, first: Points, second: Points) -> Array:
         """Row by row."""
         one, other = self.sites(first), self.sites(second)
         explained: Array = (self._explain(one)[1] * self._explain(other)[1]).sum(axis=1)
         return self._prior(one, other) - explained + surprise(one, other)
 
+    @in_one_thread
     def noise(self, points: Points, log_times: Array) -> Array:
         """The variance of the log of a single run."""
         row = points.find_in(self.means.points)

@@ -23,7 +23,7 @@ class Release:
 
 def essential(surveys: Sequence[Survey], picks: Sequence[Pick], left: float) -> list[Release]:
     """As many of these first runs as fit, in order."""
-    if not picks:
+    if not picks or left <= 0:
         return []
     expected, most = np.array([surveys[p.survey].hours(p.candidate, True) for p in picks]).T
     least = np.minimum(most, ROOM * expected)
@@ -36,7 +36,7 @@ def essential(surveys: Sequence[Survey], picks: Sequence[Pick], left: float) -> 
     else:
         # By the root of what each lacks, so that one wild limit does not take it all.
         spare = (left - least.sum()) * np.sqrt(most - least) / np.sqrt(most - least).sum()
-        shares = np.minimum((least + spare) / most, 1)
+        shares = np.divide(least + spare, most, out=np.ones(count), where=least + spare < most)
     return [
         Release(pick, float(share * hours), share * surveys[pick.survey].most(pick.candidate))
         for pick, share, hours in zip(picks, shares.tolist(), most, strict=False)
