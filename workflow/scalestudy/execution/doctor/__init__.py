@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from scalestudy.config.loading import load_config
-from scalestudy.config.models import Config
 from scalestudy.config.models import Config, Study
 from scalestudy.execution import checkouts
 from scalestudy.execution.doctor import admission, jobs, reading, trials
