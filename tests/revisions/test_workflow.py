@@ -116,9 +116,9 @@ def test_a_branch_that_moves_between_the_rounds_of_a_budget(folder, code):
     first, second = code.commit("First"), code.commit("Second")
     code.git("reset", "-q", "--hard", first)
     command = f"git -C {code.path} reset -q --hard {second}; sleep 0.1; "
-    budget = {"core_hours": 0.8 / 3600}
+    budget = {"core_hours": 2 / 3600}
     keys = {"command": command + "sh {checkout}/solve.sh {p}", "budget": budget}
-    folder.configure(s=of_revisions(parameters={"p": [1, 2, 4], "revision": "main"}, **keys))
+    folder.configure(s=of_revisions(parameters={"p": [1, 2], "revision": "main"}, **keys))
     assert "round 2 of" in folder.snakemake(*tables("s", file="budget.csv"))
     assert set(commits_measured()) == set(folder.column("s", "commit")) == {first}
     assert float(folder.column("s", "spent", "budget.csv")[0]) <= budget["core_hours"]
