@@ -89,6 +89,7 @@ def test_every_key_and_column_is_documented():
         "docs/workloads.md", NmtParameters.model_fields | CnnParameters.model_fields
     )
     assert not undocumented("docs/simulations.md", models.CheckSettings.model_fields)
+    assert not undocumented("docs/budgets.md", models.BudgetSettings.model_fields)
     assert not undocumented("docs/meter.md", Report.__struct_fields__)
     assert not undocumented("docs/profiles.md", models.Regions.model_fields)
     assert not undocumented(
@@ -102,6 +103,8 @@ def test_every_key_and_column_is_documented():
         **dict.fromkeys(["runs", "scaling", "precision"], "results"),
         "forecast": "forecasts",
         "findings": "report",
+        "budget": "budgets",
+        "comparison": "compare",
         "regions": "profiles",
     }
     for topic, table in interface.tables():

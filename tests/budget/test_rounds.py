@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from helpers import CLUSTER, IN_A_FOLDER, study
+from helpers import CLUSTER, IN_A_FOLDER, commit_all, study
 from scalestudy import store
 from scalestudy.execution import planning
 from scalestudy.execution.rounds import beyond_the_budget
@@ -303,6 +304,19 @@ def test_suggest_names_the_runs_that_the_next_round_makes(folder):
         )
         for spec in specs:
             end(spec, law(**spec.parameters))
+
+
+def test_two_names_of_one_commit_are_charged_once_and_are_no_sizes(folder):
+    commit_all(folder.path)
+    for tag in ("1.1", "1.10"):
+        subprocess.run(["git", "tag", tag], check=True)
+    parameters = {"threads": [1, 2, 4], "revision": ["1.1", "1.10"]}
+    keys = {"repository": ".", "command": "{checkout}/solve", "repetitions": 1}
+    configure(folder, 10, parameters=parameters, **keys)
+    finish(lambda threads, revision: law(threads, 1))
+    text = folder.answer()[1]
+    assert "3 runs spent" in text
+    assert "6 of 6 points are measured" in text
 
 
 def test_a_smoke_test_makes_the_first_run_alone(folder):

@@ -8,8 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from helpers import TAKES_TURNS, analysed
+from helpers import LAPTOP, TAKES_TURNS, make_tables
+from scalestudy.config.loading import load_config
+from scalestudy.execution import steps
+from scalestudy.model.outline import Revision
+from scalestudy.plan.planner import make_plan
+from scalestudy.topics.answer.compose import answer
 
 # It prints the time that it would take, and writes that as a profile if asked for one.
 PROGRAM = """
@@ -110,14 +116,19 @@ def tabled_history(folder, times, repetitions=5, draw=False):
             ]
         )
     keys = {"table": "t.csv", "scale": "cores", "series": ["revision"], "scaling": "strong"}
-    analysed(folder, draw, **keys, metric={"kind": "time", "column": "t"})
-    return folder.answer()[1]
+    folder.configure(s=keys | {"metric": {"kind": "time", "column": "t"}})
+    outline = make_plan(load_config(), LAPTOP).studies["s"]
+    assert not steps.with_outputs(outline).has("history.csv")  # without a repository
+    revisions = [Revision(name=name, commit=name) for name in times]
+    outline = steps.with_outputs(replace(outline, revisions=revisions))
+    make_tables(outline, draw)
+    return "\n".join(answer(outline).sentences)
 
 
 FAST, SLOW = (80, 11), (80, 15)
 
 
-def test_several_steps_in_the_order_of_the_rows(folder):
+def test_several_steps(folder):
     times = {"z": FAST, "$y$": FAST, "x": SLOW, "w": SLOW, "v": FAST}
     text = tabled_history(folder, times, draw=True)
     assert text.count("There is a step") == 2

@@ -13,7 +13,6 @@ from scalestudy.topics.answer.statements import MOST_SERIES
 from scalestudy.topics.estimates.rows import is_sparse
 from scalestudy.topics.findings.rows import FINDINGS, FindingRow
 from scalestudy.topics.forecast import options
-from scalestudy.topics.forecast.forecasts import Forecasts
 from scalestudy.topics.forecast.joint import Joint
 from scalestudy.topics.forecast.rows import CURVES, FORECAST, MISREAD, OPTIONS, PROPOSAL, OptionRow
 from scalestudy.topics.runs.rows import RUNS
@@ -60,13 +59,8 @@ class Tables:
         self.estimates = dict(by_series(sorted(valued, key=lambda row: row.point.size)))
         self.curves = {row.point.series: row for row in self._wanted(CURVES.read(study))}
         self.forecasts = by_series(self._wanted(FORECAST.read(study)))
-        offered, costed = OPTIONS.read(study), PROPOSAL.read(study)
-        if self.revision and offered:  # whose recommendation may have gone to an older one
-            keys = {*self.points, *self.estimates}
-            own = Forecasts(study, self.runs, scaling, only=keys, joint=self.joint)
-            offered, costed = list(own.options()), list(own.proposal())
-        self.options = by_series(offered)
-        self.costed = {row.point: row for row in costed}
+        self.options = by_series(self._wanted(OPTIONS.read(study)))
+        self.costed = {row.point: row for row in self._wanted(PROPOSAL.read(study))}
         self.recommended = {
             row.point.series: row for row in self.costed.values() if row.recommended
         }

@@ -68,7 +68,8 @@ class Spending:
         return max((g.round for g in grants if g.budget_hours == self.budget.hours), default=0)
 
     def _of_attempts(self) -> Iterator[Expense]:
-        for run in self.study.runs:
+        # Two names of one commit share their runs.
+        for run in {run.run_id: run for run in self.study.runs}.values():
             point = self.study.point(run.parameters)
             for attempt in (own for own in self.attempts[run.run_id] if own.has_ended):
                 cost, hours = attempt.cost, self.budget.charge(attempt.cost)

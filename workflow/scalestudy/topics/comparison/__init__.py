@@ -1,12 +1,11 @@
 """Two values of a parameter against each other, and the steps in a history of revisions."""
 
-from scalestudy.model.outline import REVISION, Outline
+from scalestudy.model.outline import Outline
 from scalestudy.model.steps import Step, Topic, pictures
 
 
 def has_history(study: Outline) -> bool:
-    """Logs and profiles have no order of their own, and a table has that of its rows."""
-    return REVISION in study.swept and (len(study.revisions) > 1 or bool(study.table))
+    return len(study.revisions) > 1
 
 
 TOPIC = Topic(
@@ -30,7 +29,7 @@ TOPIC = Topic(
             "ratio_figure:draw",
             inputs=["runs.csv"],
             outputs=pictures("comparison"),
-            applies=lambda study: has_history(study) and len(study.revisions) == 2,
+            applies=lambda study: len(study.revisions) == 2,
         ),
     ],
     section="page:section",

@@ -120,5 +120,4 @@ def _label_axes(history: History, grid: list[Axes]) -> None:
     grid[-1].set_xticks(ticked, [texts[index] for index in ticked])
     for index, tick in zip(ticked, grid[-1].get_xticklabels(), strict=True):
         tick.set_fontweight("bold" if index in stepped else "normal")
-    order = "in the table's order" if study.table else "oldest first"
-    grid[-1].set(xlabel=f"{study.shown(REVISION)}, {order}", xlim=(-0.4, count - 0.6))
+    grid[-1].set(xlabel=f"{study.shown(REVISION)}, oldest first", xlim=(-0.4, count - 0.6))

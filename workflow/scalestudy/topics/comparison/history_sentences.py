@@ -30,8 +30,6 @@ def about_history(study: Outline, runs: Sequence[RunRow]) -> Iterator[str]:
         yield f"history.csv has {counted(earlier, 'earlier step')}."
     if all(change.is_failure for change in changes):
         yield from _without_a_step(history)
-    if changes and study.table:
-        yield "The revisions are taken in the order of the table's rows."
 
 
 def _described(outcome: Outcome) -> str:

@@ -13,7 +13,7 @@ from scalestudy import store
 from scalestudy.config.estimates import MOST_CANDIDATES
 from scalestudy.model.cost import Cost
 from scalestudy.model.errors import InputError
-from scalestudy.model.outline import Outline
+from scalestudy.model.outline import REVISION, Outline
 from scalestudy.model.resource_names import resource_named
 from scalestudy.model.rows import Point
 from scalestudy.model.values import as_text, is_a_number, normal
@@ -39,6 +39,8 @@ class Space:
         """The parameters that are modelled together, the scaled one first."""
 
         def are_sizes(name: str) -> bool:
+            if name == REVISION and self.study.revisions:  # a hash may have digits alone
+                return False
             texts = {*self.values_of(name), *(run.point[name] for run in self.runs)}
             return all(is_a_number(text) and 0 < float(text) < math.inf for text in texts)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from scalestudy.model.candidates import REACH, candidate_sizes, steps_for
-from scalestudy.model.outline import Outline
+from scalestudy.model.outline import REVISION, Outline
 from scalestudy.model.rows import Row, Series
 from scalestudy.model.values import is_a_number
 from scalestudy.render import labels
@@ -66,6 +66,7 @@ def chosen_parameters(study: Outline, keys: Sequence[Series]) -> list[str]:
         name
         for place, name in enumerate(study.series)
         if not all(is_a_number(key[place]) for key in keys)
+        if not (study.revisions and name == REVISION)  # nobody is free to choose an old commit
     ]
 
 
