@@ -81,13 +81,17 @@ def error(predicted: Array, measured: Array) -> float:
     return float(np.mean(2 * abs(predicted - measured) / (abs(predicted) + measured)))
 
 
-def score(band: Band, truth: Array) -> tuple[float, float, float]:
-    """Error, coverage and width."""
-    inside = (band.low <= truth) & (truth <= band.high)
-    return error(band.middle, truth), float(inside.mean()), float(np.median(band.high / band.low))
+def score(band: Band, truth: Array) -> Array:
+    """Error, coverage, width, and the interval score (Gneiting and Raftery, 2007) of the logs."""
+    misses = np.log(np.maximum(band.low / truth, truth / band.high).clip(1))
+    widths = band.high / band.low
+    interval_score = np.mean(np.log(widths) + 2 / 0.1 * misses)
+    return np.array(
+        [error(band.middle, truth), np.mean(misses == 0), np.median(widths), interval_score]
+    )
 
 
-def forecast(grid: Published, is_known: Mask, constants: Constants) -> tuple[float, float, float]:
+def forecast(grid: Published, is_known: Mask, constants: Constants) -> Array:
     surface = Surface(grid.runs(is_known), grid.ideal_power, constants)
     return score(surface.at(grid.points[~is_known]), grid.truth[~is_known])
 
@@ -100,24 +104,24 @@ class Chooser:
         self.scores: dict[Constants, Array] = {}
 
     def mean(self, constants: Constants, left_out: str | None) -> Array:
-        """Each family counts alike."""
+        """A row a split. Each family counts alike."""
         if constants not in self.scores:
-            self.scores[constants] = np.mean(
+            self.scores[constants] = np.array(
                 [
                     [forecast(grid, split(grid), constants) for grid in self.grids]
                     for split in (Published.all_but_largest, Published.cheapest)
-                ],
-                axis=0,
+                ]
             )
         families = [grid.family for grid in self.grids]
         weights = [(family != left_out) / families.count(family) for family in families]
-        return np.asarray(np.average(self.scores[constants], axis=0, weights=weights))
+        return np.asarray(np.average(self.scores[constants], axis=1, weights=weights))
 
     def choose(self, left_out: str | None = None) -> Constants:
-        """The least error; then the narrowest intervals that cover 90%."""
-        best = min(SHAPES, key=lambda shape: self.mean(shape, left_out)[0])
+        """The best interval score; then the narrowest intervals that cover 90% in both splits."""
+        best = min(SHAPES, key=lambda shape: self.mean(shape, left_out)[:, 3].mean())
         options = [replace(best, stretch=stretch) for stretch in STRETCHES]
-        return next((one for one in options if self.mean(one, left_out)[1] >= 0.9), options[-1])
+        covering = (one for one in options if self.mean(one, left_out)[:, 1].min() >= 0.9)
+        return next(covering, options[-1])
 
 
 def study(
@@ -156,7 +160,7 @@ def under_budget(
     means, is_run = np.bincount(rows, times, len(counts)) / np.maximum(counts, 1), counts > 0
     surface = Surface(Runs(grid.points[rows], times), grid.ideal_power, constants)
     estimates = surface.at(grid.points).middle
-    of_estimates, coverage, width = score(surface.at(grid.points[~is_run]), truth[~is_run])
+    of_estimates, coverage, width, _ = score(surface.at(grid.points[~is_run]), truth[~is_run])
     found = {
         "error": error(np.where(is_run, means, estimates), truth),
         "error where not run": of_estimates,
@@ -191,7 +195,7 @@ def budget_figures(
 
 def several_figures(grids: list[Published], constants: dict[str, Constants]) -> dict[str, float]:
     flat = [(grid, grid.all_but_largest()) for grid in grids if grid.points.values.shape[1] == 2]
-    errors, coverage, width = np.array([forecast(g, k, constants[g.family]) for g, k in flat]).T
+    errors, coverage, width, _ = np.array([forecast(g, k, constants[g.family]) for g, k in flat]).T
     peer = np.array([error(g.peer(k, g.truth)[~k], g.truth[~k]) for g, k in flat])
     return {
         "error": errors.mean(),

@@ -63,6 +63,14 @@ class Survey:
         rate = self.rates[candidate] * (self.grid.first_run_factor if is_first else 1)
         return float(rate * self.durations[0][candidate]), float(rate * self.most(candidate))
 
+    def hours_with_luck(self, candidate: int) -> float:
+        """Of a first run. A size that was never varied may turn out to cost no more."""
+        expected, most = self.hours(candidate, True)
+        sizes = self.points[[candidate]].logs[:, 1:]
+        if not most or lies_among(sizes, self.known.logs[:, 1:])[0]:
+            return expected
+        return float(expected * (expected / most) ** (1 / 3))  # about a standard deviation less
+
     def smallest(self) -> int:
         """Of those that take the least of the machine."""
         by_size = np.lexsort((self.points.logs.sum(axis=1), self.rates, ~self.is_open))
@@ -82,7 +90,10 @@ class Survey:
         return np.asarray(by_cost[self.is_new[by_cost]])
 
     def missing(self) -> list[int]:
-        """The cheapest candidates with which the grid would be determined."""
+        """The cheapest candidates with which the grid would be determined.
+
+        Those that open a direction come first, since they decide whether the rest is affordable.
+        """
         chosen: list[int] = []
         rest, known, logs = self._new_by_cost(), self.known.logs, self.points.logs
         while not self._is_enough(known, logs[rest]):

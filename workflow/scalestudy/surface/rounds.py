@@ -14,7 +14,7 @@ import numpy as np
 from scalestudy.surface.design import SHARE_WITHIN, Pick, plan
 from scalestudy.surface.grid import Grid, Survey
 from scalestudy.surface.kernels import CONSTANTS, Constants
-from scalestudy.surface.release import MOST_RUNS, ROOM, Release, essential, further
+from scalestudy.surface.release import MOST_RUNS, ROOM, ROOM_IF_ALONE, Release, essential, further
 
 __all__ = ["Choice", "Grid", "Round", "Stop", "next_round", "precision"]
 
@@ -91,14 +91,14 @@ def next_round(
         return Round(firsts) if left > 0 else Round([], "too_small")
 
     missing = [Pick(n, i) for n, survey in enumerate(surveys) for i in survey.missing()]
-    missing.sort(key=lambda pick: surveys[pick.survey].hours(pick.candidate, True)[0])
     crossings = [Pick(n, i) for n, survey in enumerate(surveys) for i in survey.across_a_node()]
     essentials = missing + [pick for pick in crossings if pick not in missing]
     chosen = essential(surveys, essentials, left)
     if missing:
-        costs = [surveys[pick.survey].hours(pick.candidate, True) for pick in missing]
-        if not chosen or sum(_with_luck(*cost) for cost in costs) > left:
-            return Round([], "too_small", spent + ROOM * sum(expected for expected, _ in costs))
+        hoped = [surveys[pick.survey].hours_with_luck(pick.candidate) for pick in missing]
+        if not chosen or sum(hoped) + (ROOM_IF_ALONE - 1) * min(hoped) > left:
+            expected = sum(surveys[pick.survey].hours(pick.candidate, True)[0] for pick in missing)
+            return Round([], "too_small", spent + ROOM * expected)
     if not chosen and _is_precise(everything, within):
         return Round([], "precise")
     if rounds_left == 0 or (not chosen and left < _LEAST_LEFT * budget):
@@ -119,11 +119,6 @@ def next_round(
 
     chosen.sort(key=lambda run: surveys[run.pick.survey].hours(run.pick.candidate, False)[0])
     return Round([_choice(surveys, numbers, run) for run in chosen])
-
-
-def _with_luck(expected: float, most: float) -> float:
-    """About a standard deviation less, as when a larger size turns out to cost no more."""
-    return float(expected * (expected / most) ** (1 / 3)) if most else 0
 
 
 def _plan(
