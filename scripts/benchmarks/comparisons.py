@@ -34,6 +34,7 @@ class Setting:
     noise: float = 0.03
     last_noise: float | None = None  # at the largest count
     outliers: float = 0  # the share of runs that take 1.2 to 3 times as long
+    slow_mode: float = 0  # the share that take 1.3 times as long, as on slower nodes
 
     def runs(
         self, random: np.random.Generator, revision: str, losses: Sequence[float]
@@ -44,6 +45,8 @@ class Setting:
             noise = (index == self.points - 1 and self.last_noise) or self.noise
             times = (2 + 98 / count) * (1 + loss) * random.lognormal(0, noise, size)
             times *= np.where(random.random(size) < self.outliers, random.uniform(1.2, 3, size), 1)
+            if self.slow_mode:
+                times *= np.where(random.random(size) < self.slow_mode, 1.3, 1)
             point = STUDY.point({REVISION: revision, "p": count})
             rows += [
                 RunRow(point=point, run_id="", status="ok", value=t, unit="s")
@@ -68,6 +71,8 @@ SETTINGS = {
     "1% noise, and such outliers": Setting(noise=0.01, outliers=0.05),
     "1% noise, but 6% at the largest count": Setting(noise=0.01, last_noise=0.06),
     "The same, with 3 repetitions": Setting(noise=0.01, last_noise=0.06, repetitions=3),
+    "1% noise, and half of all runs 30% slower": Setting(noise=0.01, slow_mode=0.5),
+    "Such runs, with 3 repetitions": Setting(noise=0.01, slow_mode=0.5, repetitions=3),
     "20 points": Setting(points=20),
 }
 

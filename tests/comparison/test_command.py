@@ -109,7 +109,36 @@ def test_one_tick_of_a_coarse_timer_shows_nothing(folder):
 
 def test_a_lone_outlier_is_left_out_and_named(folder):
     table(folder, [*curve("a"), ("b", 8, 25), *curve("b")])
-    assert "1 run far slower than the other repetitions was left out" in compared(folder)["text"]
+    text = compared(folder)["text"]
+    assert '1 run of "b" was left out, having taken' in text
+    assert "But for 1 slow run, at no point" in text
+
+
+def test_a_slow_run_at_every_point_is_no_outlier(folder):
+    new = [
+        (v, p, t * (20 if n % 3 == 0 else 1))
+        for n, (v, p, t) in enumerate(curve("b", repetitions=3))
+    ]
+    table(folder, curve("a", repetitions=3) + new)
+    assert compared(folder, status=4)["verdict"] == "undecided"
+
+
+def test_old_runs_that_are_like_the_new_ones_are_no_outliers(folder):
+    old = [("a", 1, time) for time in (10, 10.1, 10.05, 15, 15.1)]
+    table(folder, old + [("b", 1, time) for time in (15, 15.1, 15.05, 14.9, 15)])
+    assert compared(folder, status=4)["points"][0]["old_runs"] == 5
+
+
+@pytest.mark.parametrize(
+    ("failures", "status", "text"),
+    [
+        (1, 0, 'Of 6 runs of "b" at 8 cores, 1 failed'),
+        (20, 3, 'fails in 20 of 25 runs at 8 cores, where "a" failed in only 1 of 6'),
+    ],
+)
+def test_an_old_failure_excuses_only_as_many_new_ones(folder, failures, status, text):
+    table(folder, [*curve("a"), ("a", 8, "failed"), *curve("b"), *[("b", 8, "failed")] * failures])
+    assert text in compared(folder, status=status)["text"]
 
 
 @pytest.mark.parametrize("slow", [[(8, 25)] * 3, [(p, 200 / p) for p in (*COUNTS, 1, 2)]])
@@ -133,7 +162,7 @@ def test_a_failure_in_some_runs_is_a_regression_unless_it_is_old(folder):
     table(folder, rows)
     assert "fails in 1 of 6 runs" in compared(folder, status=3)["text"]
     table(folder, [*rows, ("a", 8, "failed")])
-    assert 'Some runs of "b" failed at 8 cores' in compared(folder)["text"]
+    assert 'Of 6 runs of "b" at 8 cores, 1 failed' in compared(folder)["text"]
 
 
 @pytest.mark.parametrize(

@@ -163,3 +163,14 @@ def test_a_lasting_failure_is_named_once(folder):
 def test_a_drift_is_found_although_no_revision_is_a_step(folder):
     text = tabled_history(folder, {f"r{n}": (80, 11 * 1.02**n) for n in range(8)})
     assert 'somewhere after "r0" and up to "r7"' in text and "There is a step" not in text
+
+
+def test_a_gain_does_not_hide_losses_that_add_up_after_it(folder):
+    times = (10, 9.3, 9.65, 10, 10.4, 10.8, 11.2, 11.6)
+    text = tabled_history(folder, {f"r{n}": (80, time) for n, time in enumerate(times)})
+    assert '"r1" is faster than "r0"' in text and '"r7" is slower than "r0"' in text
+
+
+def test_a_gain_at_one_point_does_not_hide_a_loss_at_another(folder):
+    text = tabled_history(folder, {"a": FAST, "b": (64, "failed"), "c": (64, 33)})
+    assert '"b" is faster than "a"' in text and '"c" is slower than "a" at 8 cores' in text

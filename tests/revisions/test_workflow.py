@@ -9,10 +9,14 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from cluster import FAST, tables
-from helpers import BIN, ROOT, TAKES_TURNS
+from helpers import BIN, LAPTOP, ROOT, TAKES_TURNS
 from repository import Repository, of_revisions
+from scalestudy.config.loading import load_config
+from scalestudy.execution.repositories import with_commits
+from scalestudy.execution.systems import Site
 
 pytestmark = pytest.mark.workflow
 
@@ -131,3 +135,14 @@ def test_the_doctor_has_a_checkout_of_its_own(folder, code):
     folder.configure(s=of_revisions("main", **keys))
     folder.run("scalestudy", "doctor")
     assert not Path("results").exists()
+
+
+def test_away_from_the_cluster_a_branch_that_has_moved_is_named(folder, code):
+    measured = code.commit("First")
+    folder.configure(s=of_revisions("main"))
+    here, _ = with_commits(load_config(), Site(LAPTOP, can_measure=True), [])
+    moved = code.commit("Second")
+    away = Site(replace(here.system, cluster="elsewhere"), can_measure=False)
+    site, (warning,) = with_commits(load_config(), away, [])
+    assert site.system.repositories[0].revisions[0].commit == measured
+    assert f"taken to be {measured[:7]}" in warning and f"it is now {moved[:7]}" in warning

@@ -318,8 +318,10 @@ def compare(
 
     if as_json and markdown:
         raise InputError("give --json or --markdown, not both")
-    (study,) = _studies(_prepare(configfile, config, None), [name])
+    prepared = _prepare(configfile, config, None)
+    (study,) = _studies(prepared, [name])
     found = comparison_listing.listing(study, old, new, threshold, figure)
+    found = comparison_listing.noting(found, prepared.about_revisions)
     if as_json:
         _show_json(comparison_listing.as_json(found))
     else:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +37,15 @@ class Listing:
     parts: dict[str, list[str]]  # sentences by heading
 
 
+def noting(found: Listing, warnings: list[str]) -> Listing:
+    texts = [f"{text.removeprefix('warning: ')}." for text in warnings]
+    notes = [*found.parts.get("Note", []), *texts]
+    return replace(found, parts=found.parts | {"Note": notes}) if notes else found
+
+
 def listing(study: Outline, old: str, new: str, threshold: float, figure: Path | None) -> Listing:
     if not 0 < threshold < 1:
-        raise InputError(f"--threshold: {threshold:g} is not a share above 0; write 0.05 for 5%")
+        raise InputError(f"--threshold: {threshold:g} is not between 0 and 1; write 0.05 for 5%")
     if figure and figure.suffix not in (".pdf", ".svg", ".png"):
         raise InputError(f"--figure: {figure} should end in .pdf, .svg or .png")
     with derivations.with_current_tables(study, [RUNS.file, REGIONS.file]) as current:

@@ -25,7 +25,8 @@ class Prepared:
     survey: Survey
     warnings: list[str]
     config: str  # as one YAML file
-    is_a_smoke_test: bool = False
+    is_a_smoke_test: bool
+    about_revisions: list[str]  # those of the warnings that bear on a comparison
 
 
 def prepare(
@@ -55,7 +56,7 @@ def prepare(
     warnings = [*about_revisions, *cautions.warnings(config, plan, site)]
     if through_slurm:
         plugin.check_requests([survey.job(i).spec.request for i in survey.to_measure])
-    return Prepared(survey, warnings, as_yaml(config), config.smoke)
+    return Prepared(survey, warnings, as_yaml(config), config.smoke, about_revisions)
 
 
 def _plan(config: Config, site: Site, granted: Mapping[str, Granted]) -> tuple[Plan, Survey]:

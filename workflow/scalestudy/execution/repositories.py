@@ -10,6 +10,7 @@ from scalestudy import store
 from scalestudy.config.models import Config
 from scalestudy.execution.systems import Site
 from scalestudy.model import layout
+from scalestudy.model.errors import InputError
 from scalestudy.model.quantities import some_of
 from scalestudy.plan import revisions
 from scalestudy.store import git
@@ -27,6 +28,7 @@ def with_commits(
         repository = revisions.recall(path, list(names), earlier)
         if stored and not site.slurm_is_reachable:  # a clone here says nothing of what was measured
             repository = stored
+            warnings += [] if site.system.is_packed else _about_moves(stored, names)
         try:
             found.append(repository or revisions.resolve(path, names))
         except revisions.NoRepositoryError as error:
@@ -39,6 +41,19 @@ def with_commits(
     if not (found or site.system.repositories):
         return site, []
     return Site(replace(site.system, repositories=found), site.can_measure), warnings
+
+
+def _about_moves(stored: Repository, names: dict[str, str]) -> list[str]:
+    try:
+        now = {own.name: own.commit for own in revisions.resolve(stored.path, names).revisions}
+    except InputError:
+        return []
+    return [
+        f'warning: "{own.name}" is taken to be {own.commit[:7]}, as last measured, since the '
+        f"cluster cannot be reached; in {stored.path} it is now {now[own.name][:7]}"
+        for own in stored.revisions
+        if now.get(own.name, own.commit) != own.commit
+    ]
 
 
 def _about_edits(repository: Repository) -> Iterator[str]:

@@ -9,7 +9,7 @@ from scalestudy.model.quantities import counted, some_of
 from scalestudy.store.staleness import stale_runs
 from scalestudy.topics.comparison import noise
 from scalestudy.topics.comparison.outcome import ComparedPoint, Outcome
-from scalestudy.topics.comparison.sentences import at, names, threshold
+from scalestudy.topics.comparison.sentences import at, names, threshold, times
 from scalestudy.topics.comparison.sides import Side
 from scalestudy.topics.runs.rows import RunRow
 
@@ -110,19 +110,25 @@ def _time_apart(outcome: Outcome, points: list[ComparedPoint]) -> Iterator[str]:
 def _left_out(outcome: Outcome) -> Iterator[str]:
     for index, name in enumerate(names(outcome)):
         sides = [(p, (p.old, p.new)[index]) for p in outcome.in_state("compared", "one_run")]
-        if failed := [point for point, side in sides if side.failed]:
-            yield f"Some runs of {name} failed{at(outcome, failed)}; only the others count."
+        if failed := [(point, side) for point, side in sides if side.failed]:
+            count = sum(len(side.failed) for _, side in failed)
+            total = count + sum(len(side.ok) for _, side in failed)
+            where = at(outcome, [point for point, _ in failed])
+            yield f"Of {total} runs of {name}{where}, {count} failed; only the others count."
+        if blank := [p for p, side in sides if any(r.status == "skipped" for r in side.runs)]:
+            yield f"Some runs of {name} have no value{at(outcome, blank)}; only the others count."
         if unfinished := [point for point, side in sides if side.open]:
             yield (
                 f"Some runs of {name} are still to be made or were interrupted"
                 f"{at(outcome, unfinished)}; only the others count."
             )
-    if ids := [run.run_id for point in outcome.points for run in point.outliers]:
-        verb = "was" if len(ids) == 1 else "were"
-        yield (
-            f"{counted(len(ids), 'run')} far slower than the other repetitions {verb} left out: "
-            f"{some_of(ids, _MOST_NAMED)}."
-        )
+        if slow := [own for point in outcome.points for own in point.outliers(index)]:
+            verb, up_to = ("was", "") if len(slow) == 1 else ("were", "up to ")
+            yield (
+                f"{counted(len(slow), 'run')} of {name} {verb} left out, having taken {up_to}"
+                f"{times(max(ratio for _, ratio in slow))} times as long as the other repetitions: "
+                f"{some_of([run.run_id for run, _ in slow], _MOST_NAMED)}."
+            )
 
 
 def _constants(outcome: Outcome) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from scalestudy.model.outline import REVISION, Outline
 from scalestudy.model.rows import Estimate, Point
@@ -10,11 +11,12 @@ from scalestudy.topics.comparison import sides
 from scalestudy.topics.comparison.outcome import Outcome, compare
 from scalestudy.topics.comparison.rows import HISTORY, HistoryRow
 from scalestudy.topics.comparison.sides import Question, Side
-from scalestudy.topics.comparison.verdicts import OF_SCALING
+from scalestudy.topics.comparison.verdicts import OF_SCALING, Verdict
 from scalestudy.topics.runs.rows import RUNS, RunRow
 from scalestudy.topics.scaling.rows import SCALING, ScalingRow
 
 Span = tuple[int, int]  # two places in the order of history
+Aspect = Literal["failure", "speed", "scaling"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,27 @@ class Change:
     span: Span
     outcome: Outcome
     is_failure: bool  # and not a change of speed or scaling
+
+    @property
+    def shown(self) -> list[tuple[Point, Aspect, Verdict]]:
+        if self.is_failure:
+            return [(own.point, "failure", "slower") for own in self.outcome.in_state("fails")]
+        aspects: tuple[Aspect, ...] = ("speed", "scaling")
+        return [
+            (own.point, aspect, judged.verdict)
+            for own in self.outcome.points
+            for aspect, judged in zip(aspects, (own.speed, own.scaling), strict=True)
+            if judged and judged.verdict in ("slower", "faster")
+        ]
+
+    def explains(self, point: Point, aspect: Aspect, verdict: Verdict) -> bool:
+        """What a wider span shows. As runs are noisy, this one need only lean that way there."""
+        if self.is_failure or aspect == "failure":
+            return (point, aspect, verdict) in self.shown
+        there = (getattr(own, aspect) for own in self.outcome.points if own.point == point)
+        ratios = [judged.ratio.value for judged in there if judged]
+        least = 1 + self.outcome.threshold / 4
+        return any(ratio > least if verdict == "slower" else ratio < 1 / least for ratio in ratios)
 
 
 class History:
@@ -68,11 +91,10 @@ class History:
         found: list[Change] = []
         for span in sorted(self.outcomes, key=lambda span: (span[1] - span[0], span)):
             outcome = self.outcomes[span]
-            inside = {c.is_failure for c in found if span[0] <= c.span[0] and c.span[1] <= span[1]}
-            if outcome.in_state("fails") and True not in inside:
-                found.append(Change(span, outcome, is_failure=True))
-            if outcome.changed and False not in inside:
-                found.append(Change(span, outcome, is_failure=False))
+            inside = [c for c in found if span[0] <= c.span[0] and c.span[1] <= span[1]]
+            for change in (Change(span, outcome, is_failure=own) for own in (True, False)):
+                if not all(any(c.explains(*shown) for c in inside) for shown in change.shown):
+                    found.append(change)
         return sorted(found, key=lambda change: (change.span[1], not change.is_failure))
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import comb
 from typing import Literal
 
 from scalestudy.model.outline import Outline
@@ -16,6 +17,7 @@ from scalestudy.topics.runs.rows import RunRow
 # How far a point could be compared. `fails` is a regression. `missing` and `one_run` leave the
 # verdict open. At an `only_new` or `neither` point there is nothing that could have been lost.
 State = Literal["compared", "fails", "missing", "one_run", "only_new", "neither"]
+_FAILS_BY_CHANCE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,11 +53,11 @@ class ComparedPoint:
     def new_value(self) -> float | None:
         return self.new.value_of(self.counted[1])
 
-    @property
-    def outliers(self) -> list[RunRow]:
+    def outliers(self, index: int) -> list[tuple[RunRow, float]]:
+        """Of the old side (0) or the new (1), each with its time over that of the others."""
+        side, kept = (self.old, self.new)[index], self.counted[index]
         return [
-            run
-            for side, kept in zip((self.old, self.new), self.counted, strict=True)
+            (run, math.exp(log - sum(kept) / len(kept)))
             for run, log in zip(side.ok, side.logs, strict=True)
             if log > max(kept)
         ]
@@ -143,13 +145,23 @@ def _unjudged(study: Outline, point: Point, old: Side, new: Side) -> ComparedPoi
 
 
 def _state(old: Side, new: Side) -> State:
-    if old.ok and new.failed and not (old.failed and (new.ok or new.open)):
+    if old.ok and new.failed and _fails_more(old, new):
         return "fails"
     if old.ok and new.ok:
         return "compared" if min(len(old.ok), len(new.ok)) > 1 else "one_run"
     if old.ok or old.open or (not old.failed and (new.failed or new.open)):
         return "missing"
     return "only_new" if new.ok else "neither"
+
+
+def _fails_more(old: Side, new: Side) -> bool:
+    """Where both fail now and then, by Fisher's exact test."""
+    if not (old.failed and (new.ok or new.open)):
+        return True
+    failed, runs = len(old.failed) + len(new.failed), len(new.ok) + len(new.failed)
+    worked = len(old.ok) + len(new.ok)
+    ways = (comb(failed, k) * comb(worked, runs - k) for k in range(len(new.failed), runs + 1))
+    return sum(ways) / comb(failed + worked, runs) < _FAILS_BY_CHANCE
 
 
 def _with_speeds(

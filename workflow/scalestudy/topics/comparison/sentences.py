@@ -124,7 +124,10 @@ def failure(outcome: Outcome) -> str:
     cause = " ".join((failed[0].cause or "").split())
     if len(cause) > _LONGEST_CAUSE:
         cause = f"{cause[:_LONGEST_CAUSE]}…"
-    where = f"{at(outcome, points)}, where {names(outcome)[0]} worked"
+    before = sum(len(point.old.failed) for point in points)
+    in_all = before + sum(len(point.old.ok) for point in points)
+    did = f"failed in only {before} of {in_all}" if before else "worked"
+    where = f"{at(outcome, points)}, where {names(outcome)[0]} {did}"
     return f"{does}{some}{where}" + (f" ({cause})" if cause else "")
 
 
@@ -135,11 +138,13 @@ def about_speed(outcome: Outcome) -> Iterator[str]:
     changes: tuple[Verdict, ...] = ("slower", "faster")
     for verdict in (verdict for verdict in changes if clearest(outcome, verdict)):
         yield f"{new} is {speed_change(outcome, verdict)}."
+    slow = sum(len(point.outliers(1)) for point in outcome.points)
+    nowhere = f"But for {counted(slow, 'slow run')}, at no point" if slow else "At no point"
     if outcome.verdict == "faster":
-        yield f"At no point does it take over {limit} longer."
+        yield f"{nowhere} does it take over {limit} longer."
     elif outcome.verdict == "same":
         yield (
-            f"At no point does {new} take over {limit} longer than {old}, and none shows a gain "
+            f"{nowhere} does {new} take over {limit} longer than {old}, and none shows a gain "
             "beyond that."
         )
     elif outcome.verdict == "undecided" and (unsure := clearest(outcome, "undecided")):
@@ -212,6 +217,8 @@ def next_steps(outcome: Outcome, needed: int | None) -> Iterator[str]:
         return
     if outcome.in_state("missing"):
         yield "Measure the points that could not be compared, or exclude them."
+    elif outcome.points and not outcome.in_state("compared", "one_run"):
+        yield f"Mend the runs of {names(outcome)[0]}, or compare with another version."
     if not clearest(outcome, "undecided"):
         if needed:
             yield f"Measure {needed} repetitions, which will show how many are needed."

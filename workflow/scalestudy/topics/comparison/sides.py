@@ -97,7 +97,7 @@ def _spelt(study: Outline, name: str, text: str, known: list[str]) -> str:
 def _is_alike(one: str, other: str) -> bool:
     if normal(one) == normal(other) or {one.lower(), other} in ({"true"}, {"false"}):
         return True
-    may_be_versions = all(re.fullmatch(r"[1-9]\d*\.\d+", text) for text in (one, other))
+    may_be_versions = all(re.fullmatch(r"\d+\.\d+", text) for text in (one, other))
     are_numbers = is_a_number(one) and is_a_number(other)
     return are_numbers and not may_be_versions and float(one) == float(other)
 
