@@ -18,7 +18,7 @@ _SURPRISE = 0.08
 
 @dataclass(frozen=True)
 class Constants:
-    """What `scripts/benchmark grids` chooses."""
+    """`scripts/benchmark grids` also chooses these anew, with each source of grids left out."""
 
     length: float  # on the log scale, over which departures from the law stay alike
     departure: float  # their usual size, before the runs say otherwise
