@@ -180,7 +180,7 @@ def test_within_stops_early(folder):
 def test_no_point_gets_more_than_its_repetitions(folder):
     configure(folder, 1000, parameters={"threads": [1, 2, 4], "n": [1]}, repetitions=2)
     assert sum(map(len, finish()[0])) == 6
-    assert "No point may be run again" in folder.answer()[1]
+    assert "has all the repetitions that it may have" in folder.answer()[1]
 
 
 def test_a_budget_too_small_for_a_first_run_spends_nothing(folder):

@@ -86,7 +86,8 @@ def test_excluded_and_failed_points_are_not_suggested_and_their_rows_count(folde
     exclude = [{"replicas": 2, "reason": "a bad node"}]
     configure(folder, "1,1000,100\n2,1000,1800\n4,1000,failed\n", exclude=exclude)
     text = folder.scalestudy("suggest")
-    assert "3 runs spent 1.0" in text
+    known = (100 + 2 * 1800) / 3600
+    assert known < float(text.partition("3 runs spent ")[2].split()[0]) < known + 4 * 100 / 3600
     assert "the cost of 1 failed run with no time is estimated" in text
     configure(folder, "1,1000,100\n4,1000,failed\n", exclude=exclude)
     points = [run["parameters"] for runs in follow(folder)[0] for run in runs]
@@ -104,6 +105,18 @@ def test_a_budget_too_small_for_a_model_suggests_nothing_and_says_so(folder):
     output = folder.scalestudy("suggest", "--json")
     assert output.startswith("[]\n")
     assert "too small for a model" in output
+
+
+def test_an_empty_cell_is_said_to_count_as_not_run(folder):
+    configure(folder, "1,1000,100\n2,1000,\n")
+    assert "1 row with no value, taken as not yet run" in folder.scalestudy("suggest")
+
+
+@pytest.mark.parametrize(("name", "values"), [("cuda_version", [11, 12]), ("solver", ["1", "2"])])
+def test_numbers_that_are_labels_get_a_model_each(folder, name, values):
+    parameters = {"replicas": GRID["replicas"], name: values}
+    configure(folder, "", f"replicas,{name},time_s\n", parameters=parameters, series=None)
+    assert [run["parameters"]["replicas"] for run in suggested(folder)] == [1, 1]
 
 
 def test_a_run_past_the_node_is_suggested(folder):

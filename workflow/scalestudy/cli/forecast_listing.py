@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from scalestudy.model.errors import InputError, suggest
@@ -87,16 +87,17 @@ def answer(study: Outline, asked: Question, planned: Callable[[Predict], Outline
     is_new = any(normal(text) not in known[name] for name in picked for text in picked[name])
     entries = _entries(study, asked, picked)
     own_entries = [] if asked.has_named_sizes else study.predict_points
-    if is_new or not (asked.sizes or own_entries):
-        return _answer(planned(entries), runs, picked, is_joint=True)
 
     def from_own_points() -> Answer:
         sized = planned([*asked.sizes, *own_entries])
         return _answer(sized, runs, picked, is_joint=study.has_estimates)
 
     def from_all_points() -> Answer:
-        return _answer(planned(entries), runs, picked, is_joint=True)
+        """The laws of a series have no part in it."""
+        return replace(_answer(planned(entries), runs, picked, is_joint=True), laws=[])
 
+    if is_new or not (asked.sizes or own_entries):
+        return from_all_points()
     if not any(_are_sizes(known[name]) for name in picked):
         return from_own_points()
     # A study with estimates must give the number of its tables.

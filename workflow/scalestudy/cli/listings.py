@@ -27,7 +27,7 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
         skipped, open_ids = [], set(to_measure)
         if budget := study.budget:
             yield (
-                f"  Its budget is {budget.hours:,.15g} {budget.shown_unit}. Runs are chosen round "
+                f"  Its budget is {budget.hours:,.7g} {budget.shown_unit}. Runs are chosen round "
                 "by round, so only the next round is known."
             )
             states = [s for s in states if s.run.run_id in open_ids]

@@ -1,5 +1,6 @@
 """What `scalestudy suggest` prints."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -109,10 +110,9 @@ def as_text(found: Sequence[Suggested]) -> Iterator[str | Table]:
 
 
 def _table(own: Suggested) -> Table:
-    table = plain_table(*own.study.swept, own.balance.unit, "")
-    for run in own.runs:
+    table = plain_table(*own.study.swept, "runs", f"{own.balance.unit} each", "")
+    for run, count in Counter(own.runs).items():
         hours = "unknown" if run.hours is None else labels.rough(run.hours)
-        table.add_row(
-            *(run.point[name] for name in own.study.swept), hours, "profile" * run.is_profiled
-        )
+        point = (run.point[name] for name in own.study.swept)
+        table.add_row(*point, str(count), hours, "profile" * run.is_profiled)
     return table

@@ -23,7 +23,12 @@ def folder_faults(study: Study, templates: dict[str, str]) -> Iterator[tuple[str
         yield "build", f"serves many runs, so it has no {{{RUN_DIR}}}; use {{{BUILD_DIR}}}"
     elif study.build and not names_in(study.build).intersection(own):
         places = " or ".join(f"{{{name}}}" for name in own)
-        yield "build", f"must put the program into {places}, where no other build replaces it"
+        lacks = CHECKOUT in names_in(study.build) - set(parameter_names(study))
+        advice = f"; {{{CHECKOUT}}} needs the key repository" if lacks else ""
+        yield (
+            "build",
+            f"must put the program into {places}, where no other build replaces it{advice}",
+        )
     if study.is_private or study.build:  # a released config may have such braces for its own ends
         known = {*folder_names(study), *parameter_names(study)}
         for key, template in templates.items():

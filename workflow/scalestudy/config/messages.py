@@ -69,6 +69,8 @@ def describe(detail: ErrorDetails) -> str:
             return "is empty; give it a value"
         case "value_error":
             return str(context["error"])
+        case "model_type" if location[-1] == "budget":
+            return "should be a block that names its hours, such as {core_hours: 10}"
         case "model_type" | "dict_type":
             return "should be a block of `key: value` lines"
     if location[2:3] in (("parameters",), ("env",)) and len(location) > 3:

@@ -25,7 +25,9 @@ from scalestudy.store.sources import digest_of_contents, source_files
 
 _SHOWN_LINES = 15
 _COMPILER_ERROR = re.compile(r"\berror\b.*:|undefined reference", re.I)
-_OF_THE_BUILDER = re.compile(r"g?make(\[\d+\])?: \*\*\* \[|collect2|ninja: build stopped")
+_OF_THE_BUILDER = re.compile(
+    r"g?make(\[\d+\])?: (\*\*\* \[|(Enter|Leav)ing directory)|collect2|ninja: build stopped"
+)
 
 
 def build(build_id: str) -> None:

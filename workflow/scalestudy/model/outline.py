@@ -103,6 +103,7 @@ class Revision(Struct, frozen=True, kw_only=True):
     name: str  # the value of the parameter, as text
     commit: str
     subject: str = ""
+    parents: tuple[str, ...] = ()
 
 
 def exclusion(exclude: Sequence[Mapping[str, Value]], point: Mapping[str, Value]) -> str | None:

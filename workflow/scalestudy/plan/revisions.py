@@ -51,12 +51,12 @@ def resolve(path: str, names: dict[str, str]) -> Repository:
                 commits[name] = _commit_of(name, folder, refs)
             except InputError as error:
                 raise InputError(f"{study}.parameters.{REVISION}: {error}") from None
-        subjects = _in_order(list(dict.fromkeys(commits.values())), folder)
+        described = _in_order(list(dict.fromkeys(commits.values())), folder)
     except git.GitError as error:
         raise InputError(f'{where}: git cannot read "{path}": {error}') from None
     revisions = [
-        Revision(name=name, commit=commit, subject=subject)
-        for commit, subject in subjects.items()
+        Revision(name=name, commit=commit, subject=subject, parents=tuple(parents.split()))
+        for commit, (parents, subject) in described.items()
         for name in names
         if commits[name] == commit
     ]
@@ -131,14 +131,14 @@ def _about_an_unknown(
     return f"{text}; if it is new, fetch it first"
 
 
-def _in_order(commits: list[str], folder: Path) -> dict[str, str]:
-    """With their subjects. Ancestors come before descendants, and else older before newer."""
+def _in_order(commits: list[str], folder: Path) -> dict[str, tuple[str, str]]:
+    """With their parents and subjects. Ancestors come first, and else older before newer."""
     given = "".join(f"{commit}\n" for commit in commits)
-    form = ("--no-walk", "--format=>%H %s", "--encoding=UTF-8", "--stdin")
+    form = ("--no-walk", "--format=>%H:%P:%s", "--encoding=UTF-8", "--stdin")
     listed = os.fsencode(git.call(folder, "rev-list", *form, given=given)).decode(errors="replace")
-    subjects = dict(re.findall(r"^>(\w+) ?(.*)$", listed, re.M))
+    found = {m[1]: (m[2], m[3]) for m in re.finditer(r"^>(\w+):([\w ]*):(.*)$", listed, re.M)}
     # What they all descend from need not be walked.
     base = git.ask(folder, "merge-base", "--octopus", *commits)
     given += f"^{base}\n" if base else ""
     walked = git.call(folder, "rev-list", "--date-order", "--reverse", "--stdin", given=given)
-    return {own: subjects[own] for own in [base or "", *walked.split()] if own in subjects}
+    return {own: found[own] for own in [base or "", *walked.split()] if own in found}

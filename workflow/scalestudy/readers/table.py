@@ -61,11 +61,14 @@ def read_table(study: Outline) -> ImportedTable:
     path = Path(study.table)
     if study.budget and study.grid and not (path.exists() and path.stat().st_size):
         state = "is empty" if path.exists() else "does not exist"
-        return ImportedTable([], [], [], [f"{study.table} {state}, so nothing is measured"])
+        columns = [*study.parameters, *([study.column] if isinstance(study.column, str) else [])]
+        advice = f"so nothing is measured; it needs the columns {', '.join(columns)}"
+        return ImportedTable([], [], [], [f"{study.table} {state}, {advice}"])
     is_wide = isinstance(study.column, list)
     names = study.column if isinstance(study.column, list) else [study.column]
     in_rows = [name for name in study.parameters if not (is_wide and name == COLUMN)]
     keys = {name: "scale" if name == study.scale else "series" for name in in_rows}
+    keys |= {name: "parameters" for name in in_rows if name in study.grid and name != study.scale}
     keys |= dict.fromkeys(names, "metric.column")
     grid = find_table(study.name, path, study.scale, keys)
     if study.budget and not grid.rows:  # its first run is yet to be suggested

@@ -147,6 +147,12 @@ class Standing:
             }.get(run.status, f"Mend what failed (its logs are in results/runs/{run.run_id})")
             if (run.cause or "").startswith(BUILD_FAILED):
                 remedy = "Mend the build"
+                if self._study.revisions:  # whose commit stays as it is
+                    return (
+                        "If that revision cannot be built, list another or exclude it. If build or "
+                        "setup is at fault, mend that and run `scalestudy retry`; then run "
+                        "snakemake again."
+                    )
             if (run.cause or "").startswith(CHECK_FAILED):
                 remedy = (
                     "If the check is wrong, correct it: that measures nothing again. If the "

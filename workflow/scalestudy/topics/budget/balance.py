@@ -64,6 +64,12 @@ def _notes(chooser: Chooser) -> Iterator[str]:
     yield from chooser.spending.assumptions
     if count := sum(not expense.is_ours for expense in chooser.spending.expenses):
         yield f"another study has paid for {counted(count, 'further run')} of these points"
+    blank = [run for run in chooser.spending.space.runs if run.status == "skipped"]
+    if blank and study.table:
+        yield (
+            f"the table has {counted(len(blank), 'row')} with no value, taken as not yet run (for "
+            "a run that did not end well, write failed, timeout or OOM)"
+        )
     if chooser.untimed:
         yield f"the cost of {counted(len(chooser.untimed), 'failed run')} with no time is estimated"
     if count := sum(bool(own.obstacle) for own in study.choices):

@@ -10,7 +10,7 @@ from scalestudy.topics.budget.rows import BudgetRow
 
 
 def spent(row: BudgetRow) -> str:
-    budget = f"{row.budget:,.15g} {row.unit}"
+    budget = f"{row.budget:,.7g} {row.unit}"
     if not row.runs:
         return f"Nothing has been spent of the budget of {budget}."
     return (
@@ -47,14 +47,17 @@ def why_it_ended(study: Outline, row: BudgetRow) -> str | None:
     match row.state:
         case "precise":
             return f"That is within {asked}, so no more is spent."
-        case "spent" if row.spent > row.budget:
-            return f"The budget is more than spent{short}."
+        case "spent" | "too_small" if row.spent > row.budget:
+            return f"More than the budget has been spent, so the study has ended{short}."
         case "spent" if row.rounds == MOST_ROUNDS:
             return f"The study has ended with the last of its {MOST_ROUNDS} rounds{short}."
         case "spent":
             return f"What is left buys no run that is worth making, so the study has ended{short}."
         case "complete":
-            return f"No point may be run again, so the study has ended{short}."
+            return (
+                "Every point that can be run has all the repetitions that it may have, so the "
+                f"study has ended{short}."
+            )
         case "too_small":
             return too_small(row)
         case "stuck":

@@ -98,7 +98,7 @@ def _mark_changes(history: History, grid: list[Axes]) -> dict[str, Any]:
     if failing:
         place = grid[0].get_xaxis_transform()
         grid[0].plot(sorted(failing), [0] * len(failing), transform=place, **ON_THE_EDGE)
-        key["Some runs fail"] = Line2D([], [], **FAILURE)
+        key["Runs fail"] = Line2D([], [], **FAILURE)
     return key
 
 

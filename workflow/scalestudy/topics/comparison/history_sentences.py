@@ -45,6 +45,11 @@ def _described(outcome: Outcome) -> str:
     return name
 
 
+def _is_its_only_parent(outcome: Outcome) -> bool:
+    by_name = {own.name: own for own in outcome.study.revisions}
+    return by_name[outcome.asked.new].parents == (by_name[outcome.asked.old].commit,)
+
+
 def _about_change(history: History, change: Change) -> Iterator[str]:
     outcome, (start, end) = change.outcome, change.span
     (old, new), described = names(outcome), _described(outcome)
@@ -57,6 +62,8 @@ def _about_change(history: History, change: Change) -> Iterator[str]:
             f"There is a change somewhere after {old} and up to {described}; the runs of "
             f"{listed} do not show where."
         )
+    elif _is_its_only_parent(outcome):
+        yield f"There is a step at revision {described}, the commit that follows {old}."
     else:
         yield (
             f"There is a step at revision {described}; if commits after {old} were left out of "

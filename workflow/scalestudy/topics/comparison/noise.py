@@ -18,7 +18,7 @@ Pair = tuple[Logs, Logs]  # a point's runs, old and new; at least two of each
 
 _OUTLIER = 4.5  # standard deviations
 _LEAST_OUTLIER = math.log(1.1)
-_BY_CHANCE = 0.15  # three outliers of one side and none of the other are suspect
+_ALIKE = 2.5  # standard deviations
 _MEDIAN_GAP = 0.954  # between two normal draws, in standard deviations
 _LEAST_VARIANCE = 1e-20
 
@@ -54,12 +54,13 @@ def _variance(pair: Pair) -> float:
     return (_squares(pair[0]) + _squares(pair[1])) / _freedom(pair)
 
 
-def without_outliers(pairs: Sequence[Pair]) -> list[Pair]:
+def without_outliers(pairs: Sequence[Pair], by_chance: float) -> list[Pair]:
     """Less the few slow runs that something else on the machine has caused.
 
     Those of the new side stay if its code may be the cause: if it has clearly more of them than
     the old side, or at one point over a fifth of its runs. Those of the old side stay if they are
-    like the new side's runs, since then the old code may well take that long.
+    like the new side's runs, since then the old code may well take that long. `by_chance` is how
+    seldom luck alone may give the new side so many more.
     """
     gaps = (abs(a - b) for pair in pairs for logs in pair for a, b in combinations(logs[:20], 2))
     typical = statistics.median(gaps) / _MEDIAN_GAP
@@ -67,9 +68,9 @@ def without_outliers(pairs: Sequence[Pair]) -> list[Pair]:
     news = [_trimmed(new, old, typical, max(len(new) // 5, len(new) > 2)) for old, new in pairs]
     old_runs, new_runs = (sum(map(len, side)) for side in zip(*pairs, strict=True))
     of_old, of_new = old_runs - sum(map(len, olds)), new_runs - sum(map(len, news))
-    if of_new and bdtrc(of_new - 1, of_old + of_new, new_runs / (old_runs + new_runs)) < _BY_CHANCE:
+    if of_new and bdtrc(of_new - 1, of_old + of_new, new_runs / (old_runs + new_runs)) < by_chance:
         news = [new for _, new in pairs]
-    near = max(_OUTLIER * typical, _LEAST_OUTLIER)
+    near = _ALIKE * typical
     return [
         (_with_those_like(old, kept, new, near), new)
         for (old, _), kept, new in zip(pairs, olds, news, strict=True)
@@ -77,7 +78,7 @@ def without_outliers(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def _with_those_like(logs: Logs, kept: Logs, others: Logs, near: float) -> Logs:
-    alike = (log for log in logs if any(abs(log - other) < near for other in others))
+    alike = (log for log in logs if any(abs(log - other) <= near for other in others))
     slowest = max([*kept, *alike])
     return [log for log in logs if log <= slowest]
 

@@ -17,7 +17,9 @@ from scalestudy.topics.runs.rows import RunRow
 # How far a point could be compared. `fails` is a regression. `missing` and `one_run` leave the
 # verdict open. At an `only_new` or `neither` point there is nothing that could have been lost.
 State = Literal["compared", "fails", "missing", "one_run", "only_new", "neither"]
-_FAILS_BY_CHANCE = 0.05
+# How seldom luck may give the new side so many more failures or outliers than the old.
+_BY_CHANCE = 0.05
+_BY_CHANCE_TO_PASS = 0.15  # it does not pass by leaving out three slow runs against none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,7 +163,7 @@ def _fails_more(old: Side, new: Side) -> bool:
     failed, runs = len(old.failed) + len(new.failed), len(new.ok) + len(new.failed)
     worked = len(old.ok) + len(new.ok)
     ways = (comb(failed, k) * comb(worked, runs - k) for k in range(len(new.failed), runs + 1))
-    return sum(ways) / comb(failed + worked, runs) < _FAILS_BY_CHANCE
+    return sum(ways) / comb(failed + worked, runs) < _BY_CHANCE
 
 
 def _with_speeds(
@@ -170,14 +172,21 @@ def _with_speeds(
     tested = [point for point in points if point.state == "compared" and not point.shares_runs]
     if not tested:
         return points
-    pairs = noise.without_outliers([point.counted for point in tested])
     tick = noise.last_digit([value for p in tested for value in (*p.old.values, *p.new.values)])
-    found = noise.differences(pairs, [tick / min(*p.old.values, *p.new.values) for p in tested])
+    ticks = [tick / min(*p.old.values, *p.new.values) for p in tested]
     tests = len(tested) * comparisons
-    judged = {
-        point.point: replace(point, counted=pair, speed=judge(difference, threshold, tests))
-        for point, pair, difference in zip(tested, pairs, found, strict=True)
-    }
+
+    def judged_at(by_chance: float) -> dict[Point, ComparedPoint]:
+        pairs = noise.without_outliers([point.counted for point in tested], by_chance)
+        found = noise.differences(pairs, ticks)
+        return {
+            point.point: replace(point, counted=pair, speed=judge(difference, threshold, tests))
+            for point, pair, difference in zip(tested, pairs, found, strict=True)
+        }
+
+    judged = judged_at(_BY_CHANCE)
+    if all(point.verdict != "slower" for point in judged.values()):
+        judged = judged_at(_BY_CHANCE_TO_PASS)
     return [judged.get(point.point, point) for point in points]
 
 

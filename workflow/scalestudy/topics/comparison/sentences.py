@@ -216,7 +216,8 @@ def next_steps(outcome: Outcome, needed: int | None) -> Iterator[str]:
     if outcome.verdict != "undecided":
         return
     if outcome.in_state("missing"):
-        yield "Measure the points that could not be compared, or exclude them."
+        how = " with snakemake" if outcome.study.is_run_here else ""
+        yield f"Measure the points that could not be compared{how}, or exclude them."
     elif outcome.points and not outcome.in_state("compared", "one_run"):
         yield f"Mend the runs of {names(outcome)[0]}, or compare with another version."
     if not clearest(outcome, "undecided"):

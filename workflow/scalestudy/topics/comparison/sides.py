@@ -9,6 +9,7 @@ from functools import cached_property
 
 from scalestudy.model.errors import InputError, suggest
 from scalestudy.model.outline import REVISION, Outline
+from scalestudy.model.quantities import some_of
 from scalestudy.model.rows import Point
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.model.values import is_a_number, normal
@@ -72,7 +73,9 @@ def question(study: Outline, runs: Sequence[RunRow], old: str, new: str) -> Ques
     if name != other:
         raise InputError(f'"{name}" and "{other}" differ; compare two values of one parameter')
     if name not in study.swept:
-        raise InputError(f'"{name}" is not swept in {study.name}; {suggest(name, study.swept)}')
+        advice = suggest(name, study.swept)
+        advice += ", or list that column under series" if study.table else ""
+        raise InputError(f'"{name}" is not swept in {study.name}; {advice}')
     known = values_of(runs, name)
     asked = Question(name, *(_spelt(study, name, text, known) for text in (before, after)))
     is_by_hash = before != after and name == REVISION and study.revisions
@@ -91,6 +94,11 @@ def _spelt(study: Outline, name: str, text: str, known: list[str]) -> str:
             return next(iter(commits.values()))
     if len(alike := [value for value in known if _is_alike(text, value)]) == 1:
         return alike[0]
+    if name == REVISION and study.revisions:  # a name that is nearly the same is another commit
+        raise InputError(
+            f'{study.name} has no {name} "{text}"; choose from {some_of(known, 12)}, or list it '
+            "under parameters, which brings back any runs that it has"
+        )
     raise InputError(f'{study.name} has no {name} "{text}"; {suggest(text, known)}')
 
 

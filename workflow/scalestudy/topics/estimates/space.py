@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from scalestudy import store
 from scalestudy.config.estimates import MOST_CANDIDATES
 from scalestudy.model.cost import Cost
 from scalestudy.model.errors import InputError
-from scalestudy.model.outline import REVISION, Outline
+from scalestudy.model.outline import Outline
 from scalestudy.model.resource_names import resource_named
 from scalestudy.model.rows import Point
 from scalestudy.model.values import as_text, is_a_number, normal
@@ -21,6 +22,9 @@ from scalestudy.store.records import Spec
 from scalestudy.surface.points import Points, Runs
 from scalestudy.topics.forecast.allocation import Allocation
 from scalestudy.topics.runs.rows import RunRow
+
+# Their numbers measure nothing.
+_NAMES_A_LABEL = re.compile(r"(?i)(^|[\W_])(version|revision|release|commit|seed)$")
 
 Group = tuple[str, ...]  # the values of the swept parameters that are not modelled; a model each
 Key = tuple[str | float, ...]  # one for all spellings of a point
@@ -39,7 +43,8 @@ class Space:
         """The parameters that are modelled together, the scaled one first."""
 
         def are_sizes(name: str) -> bool:
-            if name == REVISION and self.study.revisions:  # a hash may have digits alone
+            is_quoted = any(isinstance(value, str) for value in self.study.grid.get(name, []))
+            if is_quoted or _NAMES_A_LABEL.search(name):
                 return False
             texts = {*self.values_of(name), *(run.point[name] for run in self.runs)}
             return all(is_a_number(text) and 0 < float(text) < math.inf for text in texts)
