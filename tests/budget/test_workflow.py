@@ -159,9 +159,11 @@ def job_ids(folder):
 
 
 TARGETS = [*tables("s", file="estimates.csv"), *tables("s", file="attempts.csv"), *FAST]
+TARGETS += ["--jobs", "2"]  # more would slow each other's start, and so vary in cost
 
 
 @pytest.mark.slurm
+@pytest.mark.alone
 @pytest.mark.usefixtures("on_the_cluster")
 def test_a_cliff_at_the_node_is_found_by_a_run_unattended(folder):
     configure_planted(folder, cliff=3, hours=0.08)
@@ -171,6 +173,7 @@ def test_a_cliff_at_the_node_is_found_by_a_run_unattended(folder):
 
 
 @pytest.mark.slurm
+@pytest.mark.alone
 @pytest.mark.usefixtures("on_the_cluster")
 def test_a_killed_driver_goes_on_where_it_was(folder):
     configure_planted(folder, cliff=1, hours=0.08)

@@ -52,7 +52,10 @@ def why_it_ended(study: Outline, row: BudgetRow) -> str | None:
         case "spent" if row.rounds == MOST_ROUNDS:
             return f"The study has ended with the last of its {MOST_ROUNDS} rounds{short}."
         case "spent":
-            return f"What is left buys no run that is worth making, so the study has ended{short}."
+            return (
+                "Another round would tell little, or its time limits would not fit into what is "
+                f"left, so the study has ended{short}."
+            )
         case "complete":
             return (
                 "Every point that can be run has all the repetitions that it may have, so the "
