@@ -267,7 +267,7 @@ def _serial(judge: Judge, share: str, of: str, _: str | None, cap: str | None) -
 
 @reads(
     r"a cost that grows with the number of cores holds it back: against ideal scaling from <p>, "
-    r"that cost and any serial part take <%> of the time at <p>"
+    r"<%> of the time is lost at <p>"
 )
 def _growing(judge: Judge, _: str, share: str, size: str) -> bool:
     lost = 1 - judge.study.efficiency(judge.name, number(size))

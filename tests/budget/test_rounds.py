@@ -319,6 +319,23 @@ def test_two_names_of_one_commit_are_charged_once_and_are_no_sizes(folder):
     assert "6 of 6 points are measured" in text
 
 
+def test_no_batch_is_chosen_above_one_that_was_out_of_gpu_memory(folder):
+    parameters = {"threads": [1, 2, 4], "batch_size": [1, 2, 4, 8, 16]}
+    configure(folder, 100, command="train {batch_size}", parameters=parameters, repetitions=1)
+    too_large = {}
+    while specs := begin_round():
+        points = [spec.parameters for spec in specs]
+        assert all(p["batch_size"] < too_large.get(p["threads"], math.inf) for p in points)
+        for spec, point in zip(specs, points, strict=True):
+            fits = point["batch_size"] < 4
+            end(spec, law(point["threads"], 1), "ok" if fits else "out_of_gpu_memory")
+            if not fits:
+                too_large[point["threads"]] = min(
+                    point["batch_size"], too_large.get(point["threads"], math.inf)
+                )
+    assert too_large == {1: 4, 2: 4, 4: 4}
+
+
 def test_a_smoke_test_makes_the_first_run_alone(folder):
     configure(folder, ONCE, top={"smoke": True})
     assert list(map(len, finish()[0])) == [1]

@@ -82,6 +82,21 @@ def test_the_order_and_spelling_of_the_rows_change_nothing(folder):
     assert [run["parameters"] for run in suggested(folder)] == [run["parameters"] for run in first]
 
 
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        (HEADER, '1,"1,000",100.5\n1,"2,000",201.5\n'),
+        (HEADER.replace(",", ";"), "1;1.000;100,5\n1;2.000;201,5\n"),
+        (HEADER.replace(",", ";"), "1;1 000;100,5\n1;2 000;201,5\n"),
+    ],
+)
+def test_a_size_with_its_thousands_grouped_is_the_candidate(folder, header, rows):
+    configure(folder, "1,1000,100.5\n1,2000,201.5\n")
+    clean = suggested(folder)
+    configure(folder, rows, header)
+    assert suggested(folder) == clean
+
+
 def test_excluded_and_failed_points_are_not_suggested_and_their_rows_count(folder):
     exclude = [{"replicas": 2, "reason": "a bad node"}]
     configure(folder, "1,1000,100\n2,1000,1800\n4,1000,failed\n", exclude=exclude)
@@ -160,6 +175,7 @@ def test_a_row_costs_its_resources_times_its_time(folder, keys, header, row, spe
             {"metric": {"kind": "throughput", "column": "time_s", "unit": "x/s"}},
             "a throughput does not say how long a run takes",
         ),
+        ({"scale": "Replicas"}, 'is also written "Replicas"'),
         ({"parameters": {"replicas": [0, 1]}}, "needs numbers above zero"),
         ({"parameters": {"replicas": [1], "sise": [1]}}, 'no column "sise"'),
         (

@@ -44,7 +44,9 @@ def _budget_faults(study: Study) -> Iterator[tuple[str, str]]:
 def _candidate_faults(study: Study) -> Iterator[tuple[str, str]]:
     known = parameter_names(study)
     for name, values in study.parameters.items():
-        if name not in known:
+        if alike := [own for own in known if own != name and own.lower() == name.lower()]:
+            yield f"parameters.{name}", f'is also written "{alike[0]}"; use one spelling'
+        elif name not in known:
             yield f"parameters.{name}", f"is not in the path; {suggest(name, known)}"
         if wrong := [v for v in values if name == study.scale and not _is_a_size(v)]:
             yield f"parameters.{name}", f'needs numbers above zero, not "{as_text(wrong[0])}"'

@@ -1,5 +1,6 @@
 """A planned study as the topics see it, so that none of them reads the live config."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ COLUMN = "column"  # the parameter that names the series of a table with a colum
 REVISION = "revision"  # the parameter that lists the revisions of a repository
 SHORT_COMMIT = 12  # digits
 LOAD_NAMES = ("concurrency", "rate")
+_NAMES_A_LABEL = re.compile(r"(?i)(^|[\W_])(version|revision|release|commit|seed)$")
 SETTING_NAMES = ("replicas", "threads", "thread_binding")
 
 
@@ -233,6 +235,11 @@ class Outline(Struct, frozen=True, kw_only=True, dict=True):
     def has_estimates(self) -> bool:
         """Whether its numeric parameters are modelled together."""
         return bool(self.budget or self.predict_points or (self.imported and self.grid))
+
+    def is_a_label(self, name: str) -> bool:
+        """Whether the parameter's values measure nothing, even if they are numbers."""
+        is_quoted = any(isinstance(value, str) for value in self.grid.get(name, []))
+        return is_quoted or bool(_NAMES_A_LABEL.search(name))
 
     @property
     def imported(self) -> str | None:

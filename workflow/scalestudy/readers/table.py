@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -86,6 +87,10 @@ def read_table(study: Outline) -> ImportedTable:
     of_sizes = Notation(grid.column(size).cells.values() if size else (), grid.separator, notation)
     if size:
         texts[size] = as_sizes(grid.column(size), of_sizes)
+    for name in (name for name in texts if name != size and _is_asked_as_a_size(study, name)):
+        with suppress(InputError):  # it has words, so they are labels after all
+            own = Notation(grid.column(name).cells.values(), grid.separator, notation)
+            texts[name] = as_sizes(grid.column(name), own)
     points = {line: tuple(own[line] for own in texts.values()) for line, _ in grid.rows}
     refuse_repeated_sweeps(grid, headings, points)
 
@@ -113,6 +118,14 @@ def read_table(study: Outline) -> ImportedTable:
     ]
     hidden = [line for line in points if line in grid.hidden]
     return ImportedTable(measurements, possible_series, hidden, warnings)
+
+
+def _is_asked_as_a_size(study: Outline, name: str) -> bool:
+    """Then 1,000 in the table is the 1000 of the config."""
+    named = (entry[name] for entry in study.predict_points if name in entry)
+    values = [*study.grid.get(name, []), *named]
+    are_numbers = bool(values) and all(type(value) in (int, float) for value in values)
+    return are_numbers and not study.is_a_label(name)
 
 
 def _measurements(

@@ -9,18 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from scalestudy.model.budget import MOST_ROUNDS, PROFILE_SLOWDOWN
-from scalestudy.model.outline import BATCH_SIZE
 from scalestudy.model.rows import Point
-from scalestudy.model.status import FAILURES
 from scalestudy.surface.regression import Band, Runs, Surface
 from scalestudy.surface.rounds import Grid, next_round, precision
+from scalestudy.topics.budget import dead_ends
 from scalestudy.topics.budget.rows import State
 from scalestudy.topics.budget.spending import Expense, Spending
-from scalestudy.topics.estimates.space import Group, Key
+from scalestudy.topics.estimates.space import Group
 
 _MOST_ROWS = 10  # of one point, where the user makes the runs
-_MOST_CUT_OFFS = 2  # of one point; a program that hangs there would use up any budget
-_MOST_FALSE_STARTS = 3  # points that do not fit, before any has been measured
 _FIRST_SHARE = 1 / 3  # if the smallest point costs more, no model can be afforded
 _FIRST_LIMIT_S, _FIRST_GROWTH = 3600, 8  # where the config states no time
 _SHORTEST_S, _SHORTEST_JOB_S = 0.2, 5  # in which a program, or a Slurm job, can start at all
@@ -130,60 +127,10 @@ class Chooser:
         }
 
     @cached_property
-    def _barred(self) -> set[Key]:
-        """Another run would end as the last one did."""
-        space, study = self._space, self._study
-        failed = [r for r in space.runs if r.status in FAILURES and r.run_id not in study.cut_off]
-        if study.is_run_here:
-            failed += [run for run in space.runs if run.status == "skipped" and run.started_at]
-        else:  # where the user may have mended it, and measured again
-            measured = {space.key_of(run.point) for run in space.counted}
-            failed = [run for run in failed if space.key_of(run.point) not in measured]
-        points = {run.point for run in failed} | self.too_long | self._cut_off_often()
-        for run in (run for run in failed if run.status == "out_of_gpu_memory"):
-            points.update(self._larger_batches(run.point))
-        return set(map(space.key_of, points))
-
-    def _cut_off_often(self) -> set[Point]:
-        counts = Counter(
-            self._study.point(attempt.spec.parameters)
-            for attempts in self.spending.attempts.values()
-            for attempt in attempts
-            if attempt.was_cut_off and attempt.spec.repetition and attempt.spec.grant
-            if attempt.spec.grant.budget_hours == self._budget.hours
-        )
-        # Before any measurement, the limit is only a guess.
-        is_known = self._measured_groups.__contains__
-        often = (point for point, count in counts.items() if count >= _MOST_CUT_OFFS)
-        return {point for point in often if is_known(self._space.group_of(point))}
-
-    def _larger_batches(self, point: Point) -> list[Point]:
-        if BATCH_SIZE not in self._space.numeric:
-            return []
-        others = [name for name in self._study.swept if name != BATCH_SIZE]
-        return [
-            other
-            for other in self._space.candidates
-            if float(other[BATCH_SIZE]) > float(point[BATCH_SIZE])
-            and all(other[name] == point[name] for name in others)
-        ]
-
-    def _is_stuck(self, group: Group) -> bool:
-        """A first run that fails most often shows a slip, which all others would share."""
-        if group in self._measured_groups or not self._study.is_run_here:
-            return False
-        runs = [run for run in self._space.runs if self._space.group_of(run.point) == group]
-        ended = [r.status for r in runs if r.started_at or r.status == "failed"]
-        false_starts = [s for s in ended if s in ("out_of_memory", "out_of_gpu_memory", "skipped")]
-        has_timed_out = any(
-            r.status == "timeout" and r.run_id not in self._study.cut_off for r in runs
-        )
-        return "failed" in ended or has_timed_out or len(false_starts) >= _MOST_FALSE_STARTS
-
-    @cached_property
     def grids(self) -> dict[Group, Grid]:
         space, budget = self._space, self._budget
         most = budget.repetitions if self._study.is_run_here else _MOST_ROWS
+        barred = set(map(space.key_of, dead_ends.points(self.spending) | self.too_long))
         made = Counter(space.key_of(run.point) for run in space.counted)
         return {
             group: Grid(
@@ -194,14 +141,14 @@ class Chooser:
                 rates=np.array(list(map(self.spending.rate, points))),
                 runs_left=np.array(
                     [
-                        0 if key in self._barred else max(most - made[key], 0)
+                        0 if key in barred else max(most - made[key], 0)
                         for key in map(space.key_of, points)
                     ]
                 ),
                 first_run_factor=self._first_run_factor,
             )
             for group, points in self.candidates.items()
-            if not self._is_stuck(group)
+            if not dead_ends.is_stuck(space, group)
         }
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -23,9 +22,6 @@ from scalestudy.surface.points import Points, Runs
 from scalestudy.topics.forecast.allocation import Allocation
 from scalestudy.topics.runs.rows import RunRow
 
-# Their numbers measure nothing.
-_NAMES_A_LABEL = re.compile(r"(?i)(^|[\W_])(version|revision|release|commit|seed)$")
-
 Group = tuple[str, ...]  # the values of the swept parameters that are not modelled; a model each
 Key = tuple[str | float, ...]  # one for all spellings of a point
 
@@ -43,8 +39,7 @@ class Space:
         """The parameters that are modelled together, the scaled one first."""
 
         def are_sizes(name: str) -> bool:
-            is_quoted = any(isinstance(value, str) for value in self.study.grid.get(name, []))
-            if is_quoted or _NAMES_A_LABEL.search(name):
+            if self.study.is_a_label(name):
                 return False
             texts = {*self.values_of(name), *(run.point[name] for run in self.runs)}
             return all(is_a_number(text) and 0 < float(text) < math.inf for text in texts)

@@ -69,15 +69,8 @@ class Joint:
             speedup=row.speedup,
             efficiency=row.efficiency,
             time_s=time,
-            core_hours=cost.core_hours,
-            gpu_hours=cost.gpu_hours,
-            node_hours=cost.node_hours,
-            price=cost.price(study.forecast.price),
-            cores=cost.cores,
-            gpus=cost.gpus,
-            nodes=cost.nodes,
             notes="; ".join([*row.notes, *self._about_the_baseline(row)]) or None,
-        )
+        ).costing(cost, study.forecast.price)
 
     def _about_the_baseline(self, row: EstimateRow) -> Iterator[str]:
         """Unless it is that of scaling.csv."""

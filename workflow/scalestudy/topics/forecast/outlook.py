@@ -66,15 +66,8 @@ class Outlook:
             speedup=efficiency and efficiency.times(study.kind.ideal(point.size, baseline)),
             efficiency=efficiency,
             time_s=time,
-            core_hours=cost.core_hours,
-            gpu_hours=cost.gpu_hours,
-            node_hours=cost.node_hours,
-            price=cost.price(study.forecast.price),
-            cores=cost.cores,
-            gpus=cost.gpus,
-            nodes=cost.nodes,
             notes=self._about_the_baseline() if efficiency else None,
-        )
+        ).costing(cost, study.forecast.price)
 
     def _about_the_baseline(self) -> str | None:
         """Where estimates.csv may have another."""

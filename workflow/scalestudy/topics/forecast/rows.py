@@ -1,8 +1,10 @@
 """The rows of curves.csv, laws.csv, forecast.csv, options.csv and decisions.csv."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from scalestudy.model.cost import Cost
 from scalestudy.model.rows import Estimate, Row, Size
 from scalestudy.store.tables import Table
 
@@ -62,6 +64,18 @@ class OptionRow(ForecastRow):
     cores: Size | None = None
     gpus: Size | None = None
     nodes: Size | None = None
+
+    def costing(self, cost: Cost, rates: Mapping[str, float]) -> "OptionRow":
+        return replace(
+            self,
+            core_hours=cost.core_hours,
+            gpu_hours=cost.gpu_hours,
+            node_hours=cost.node_hours,
+            price=cost.price(rates),
+            cores=cost.cores,
+            gpus=cost.gpus,
+            nodes=cost.nodes,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -82,8 +82,7 @@ class _Words:
                 assert loss
                 return (
                     f"{self._growing} holds it back: against ideal scaling from {self._at(0)}, "
-                    f"that cost and any serial part take {percent(loss.value)} of the time at "
-                    f"{self._at(last)}"
+                    f"{percent(loss.value)} of the time is lost at {self._at(last)}"
                     f"{_interval(loss, percent, 'share')}"
                 )
             case "cliff":
