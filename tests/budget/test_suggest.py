@@ -175,6 +175,7 @@ def test_a_row_costs_its_resources_times_its_time(folder, keys, header, row, spe
             {"metric": {"kind": "throughput", "column": "time_s", "unit": "x/s"}},
             "a throughput does not say how long a run takes",
         ),
+        ({"rows": "1,large,100\n"}, 'size is "large", which is not a number'),
         ({"scale": "Replicas"}, 'is also written "Replicas"'),
         ({"parameters": {"replicas": [0, 1]}}, "needs numbers above zero"),
         ({"parameters": {"replicas": [1], "sise": [1]}}, 'no column "sise"'),

@@ -7,7 +7,7 @@ from scalestudy.config.models import Study
 from scalestudy.config.names import parameter_names, series_names
 from scalestudy.model.errors import suggest
 from scalestudy.model.placeholders import SHAPE_NAMES
-from scalestudy.model.values import Scalar, Value, as_text
+from scalestudy.model.values import Scalar, as_text, is_a_size
 
 MOST_CANDIDATES = 100_000
 
@@ -28,10 +28,6 @@ def _is_run_here(study: Study) -> bool:
     return bool(study.workload or study.command)
 
 
-def _is_a_size(value: Value) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= 1e15
-
-
 def _budget_faults(study: Study) -> Iterator[tuple[str, str]]:
     if study.budget is None:
         return
@@ -48,7 +44,7 @@ def _candidate_faults(study: Study) -> Iterator[tuple[str, str]]:
             yield f"parameters.{name}", f'is also written "{alike[0]}"; use one spelling'
         elif name not in known:
             yield f"parameters.{name}", f"is not in the path; {suggest(name, known)}"
-        if wrong := [v for v in values if name == study.scale and not _is_a_size(v)]:
+        if wrong := [v for v in values if name == study.scale and not is_a_size(v)]:
             yield f"parameters.{name}", f'needs numbers above zero, not "{as_text(wrong[0])}"'
     if (count := math.prod(map(len, study.parameters.values()))) > MOST_CANDIDATES:
         yield "parameters", f"lists {count:,} points, and the limit is {MOST_CANDIDATES:,}"
@@ -67,8 +63,8 @@ def _entry_faults(study: Study, entry: dict[str, Scalar]) -> Iterator[str]:
             yield f'"{name}" is not a parameter; {suggest(name, swept)}'
         elif name not in swept and not is_listed:
             yield f'"{name}" has one value only, so nothing tells what another does; sweep it'
-        elif name == study.scale or (listed and all(map(_is_a_size, listed))):
-            if not _is_a_size(value):
+        elif name == study.scale or (listed and all(map(is_a_size, listed))):
+            if not is_a_size(value):
                 yield f'{name} should be a number above zero, not "{as_text(value)}"'
             elif name in SHAPE_NAMES and not float(value).is_integer():
                 yield f"needs whole numbers of {name}"

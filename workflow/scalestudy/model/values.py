@@ -26,6 +26,10 @@ def is_a_number(text: str) -> bool:
     return bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text))
 
 
+def is_a_size(value: Value) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= 1e15
+
+
 def label(point: Mapping[str, Value]) -> str:
     return " ".join(f"{name}={as_text(value)}" for name, value in point.items())
 

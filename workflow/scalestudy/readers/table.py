@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from scalestudy.model.errors import InputError
 from scalestudy.model.outline import COLUMN, Outline
 from scalestudy.model.resource_names import resource_named
 from scalestudy.model.status import Ending
-from scalestudy.model.values import normal
+from scalestudy.model.values import is_a_size, normal
 from scalestudy.readers.table_cells import Notation, as_labels, gap_status
-from scalestudy.readers.table_grid import Grid
+from scalestudy.readers.table_grid import Grid, starts_as_a_number
 from scalestudy.readers.table_layout import find_table
 from scalestudy.readers.table_rows import Roles, measured_rows, refuse_repeated_sweeps
 from scalestudy.readers.table_sizes import as_sizes
@@ -88,9 +87,9 @@ def read_table(study: Outline) -> ImportedTable:
     if size:
         texts[size] = as_sizes(grid.column(size), of_sizes)
     for name in (name for name in texts if name != size and _is_asked_as_a_size(study, name)):
-        with suppress(InputError):  # it has words, so they are labels after all
-            own = Notation(grid.column(name).cells.values(), grid.separator, notation)
-            texts[name] = as_sizes(grid.column(name), own)
+        cells = grid.column(name).cells.values()
+        if name in study.grid or all(map(starts_as_a_number, cells)):
+            texts[name] = as_sizes(grid.column(name), Notation(cells, grid.separator, notation))
     points = {line: tuple(own[line] for own in texts.values()) for line, _ in grid.rows}
     refuse_repeated_sweeps(grid, headings, points)
 
@@ -124,7 +123,7 @@ def _is_asked_as_a_size(study: Outline, name: str) -> bool:
     """Then 1,000 in the table is the 1000 of the config."""
     named = (entry[name] for entry in study.predict_points if name in entry)
     values = [*study.grid.get(name, []), *named]
-    are_numbers = bool(values) and all(type(value) in (int, float) for value in values)
+    are_numbers = bool(values) and all(is_a_size(value) for value in values)
     return are_numbers and not study.is_a_label(name)
 
 
