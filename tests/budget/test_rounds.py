@@ -116,6 +116,36 @@ def test_the_limits_of_a_round_never_pass_what_is_left(folder, share, from_threa
     assert left >= 0
 
 
+@pytest.mark.parametrize(
+    ("unit", "is_exclusive", "charged"),
+    [
+        ("gpu_hours", False, lambda gpus: gpus),
+        ("gpu_hours", True, lambda gpus: max(gpus, 4)),
+        ("node_hours", False, lambda gpus: math.ceil(gpus / 4)),
+        ("core_hours", True, lambda gpus: 8 * math.ceil(gpus / 4)),
+    ],
+)
+def test_gpus_and_whole_nodes_are_charged(folder, monkeypatch, unit, is_exclusive, charged):
+    site = Site(replace(CLUSTER, nodes=CLUSTER.nodes[:1]), can_measure=True)
+    monkeypatch.setattr(planning, "choose_site", lambda *_, **__: site)
+    monkeypatch.setattr(Site, "slurm_is_reachable", False)
+    parameters = {"gpus": [1, 2, 4, 8, 16], "n": GRID["n"]}
+    once = sum(charged(gpus) * law(gpus, n) for gpus in parameters["gpus"] for n in GRID["n"])
+    keys = {"scale": "gpus", "launch": "each", "cluster": {"exclusive": is_exclusive}}
+    configure(folder, 0, parameters=parameters, budget={unit: once / 2 / 3600}, **keys)
+    left_s = once / 2
+    while specs := begin_round():
+        assert sum(charged(spec.shape.gpus) * spec.request.time_s for spec in specs) <= left_s
+        for spec in specs:
+            end(spec, seconds := law(spec.shape.gpus, spec.parameters["n"]))
+            left_s -= charged(spec.shape.gpus) * min(seconds, spec.request.time_s)
+    assert 0 <= left_s < once / 4
+    text = folder.answer()[1]
+    assert f"spent {float(f'{(once / 2 - left_s) / 3600:.3g}'):g} of the budget" in text
+    grid = float(text.partition("would cost an estimated ")[2].split()[0])
+    assert grid == pytest.approx(3 * once / 3600, rel=0.1)
+
+
 def test_failed_and_profiled_runs_count_as_spent(folder):
     configure(folder, ONCE / 2, profile=True)
     rounds, hours = finish(status=lambda threads, n: "failed" if threads == 4 else "ok")
