@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import statistics
@@ -186,3 +187,25 @@ def test_a_killed_driver_goes_on_where_it_was(folder):
     check_recovery(folder, cliff=1)
     assert begun <= set(folder.column("s", "run_id"))
     assert set(folder.column("s", "attempt", "attempts.csv")) == {"1"}
+
+
+@pytest.mark.slurm
+@pytest.mark.usefixtures("on_the_cluster")
+def test_gpu_hours_are_those_of_slurms_accounting(folder):
+    on_gpus = study(
+        command="sleep 1; echo took {t}",
+        launch="each",
+        parameters={"gpus": [1, 2, 8]},
+        derived={"t": "8 / gpus"},
+        metric=TOOK | {"ranks": "max"},
+        repetitions=1,
+        budget={"gpu_hours": 5},
+    )
+    folder.configure(s=on_gpus)
+    folder.run("snakemake", *tables("s", file="budget.csv"), *TARGETS)
+    listing = ask(folder, "sacct", "-nXPo", "ElapsedRaw,AllocTRES", "-j", ",".join(job_ids(folder)))
+    jobs = re.findall(r"^(\d+)\|.*gres/gpu=(\d+)", listing, re.M)
+    assert sorted(int(gpus) for _, gpus in jobs) == [1, 2, 8]
+    (balance,) = folder.table("s", "budget.csv")
+    assert (balance["unit"], balance["state"]) == ("GPU-hours", "complete")
+    assert float(balance["spent"]) == pytest.approx(sum(int(s) * int(g) for s, g in jobs) / 3600)
