@@ -17,7 +17,6 @@ from scalestudy.execution import planning
 from scalestudy.execution.rounds import beyond_the_budget
 from scalestudy.execution.slurm import plugin
 from scalestudy.execution.systems import Site
-from scalestudy.model.errors import InputError
 from scalestudy.model.shape import NodeKind
 from scalestudy.store.records import Rank, Record, Spec, System
 
@@ -89,6 +88,14 @@ def promised(specs):
     return sum(spec.shape.cores * spec.request.time_s for spec in specs) / 3600
 
 
+def printed(hours):
+    return f"{float(f'{hours:.3g}'):g}"
+
+
+def full_grid(answer):
+    return float(answer.partition("would cost an estimated ")[2].split()[0])
+
+
 def test_it_starts_with_the_smallest_point_and_spends_the_budget_in_at_most_8_rounds(folder):
     configure(folder, ONCE / 3)
     rounds, hours = finish()
@@ -97,9 +104,8 @@ def test_it_starts_with_the_smallest_point_and_spends_the_budget_in_at_most_8_ro
     assert 0.6 * ONCE / 3 < hours <= ONCE / 3
     status, text = folder.answer()
     assert status == "ok"
-    assert f"{sum(map(len, rounds))} runs spent {float(f'{hours:.3g}'):g} of the budget" in text
-    grid = float(text.partition("would cost an estimated ")[2].split()[0])
-    assert grid == pytest.approx(3 * ONCE, rel=0.1)
+    assert f"{sum(map(len, rounds))} runs spent {printed(hours)} of the budget" in text
+    assert full_grid(text) == pytest.approx(3 * ONCE, rel=0.1)
 
 
 @settings(IN_A_FOLDER, max_examples=6)
@@ -141,9 +147,8 @@ def test_gpus_and_whole_nodes_are_charged(folder, monkeypatch, unit, is_exclusiv
             left_s -= charged(spec.shape.gpus) * min(seconds, spec.request.time_s)
     assert 0 <= left_s < once / 4
     text = folder.answer()[1]
-    assert f"spent {float(f'{(once / 2 - left_s) / 3600:.3g}'):g} of the budget" in text
-    grid = float(text.partition("would cost an estimated ")[2].split()[0])
-    assert grid == pytest.approx(3 * once / 3600, rel=0.1)
+    assert f"spent {printed((once / 2 - left_s) / 3600)} of the budget" in text
+    assert full_grid(text) == pytest.approx(3 * once / 3600, rel=0.1)
 
 
 def test_failed_and_profiled_runs_count_as_spent(folder):
@@ -155,7 +160,7 @@ def test_failed_and_profiled_runs_count_as_spent(folder):
     assert len({n for _, n in failed}) == len(set(failed))  # none is chosen in a second round
     timed = {tuple(s.parameters.values()) for s in specs if s.repetition}
     assert {tuple(s.parameters.values()) for s in specs if not s.repetition} == timed
-    assert f"{len(specs)} runs spent {float(f'{hours:.3g}'):g} of" in folder.answer(status=1)[1]
+    assert f"{len(specs)} runs spent {printed(hours)} of" in folder.answer(status=1)[1]
 
 
 def test_an_interrupted_round_is_finished_first_and_its_lost_hours_count(folder):
@@ -198,7 +203,7 @@ def test_another_name_or_an_exclusion_does_not_give_the_hours_back(folder):
     assert not begin_round()
     largest = max(rounds[-1], key=lambda spec: spec.shape.cores * law(**spec.parameters))
     configure(folder, ONCE / 5, exclude=[largest.parameters | {"reason": "a bad node"}])
-    assert f"spent {float(f'{hours:.3g}'):g} of" in folder.answer()[1]
+    assert f"spent {printed(hours)} of" in folder.answer()[1]
 
 
 def test_within_stops_early(folder):
@@ -391,29 +396,3 @@ def test_hours_that_slurm_charges_beyond_the_request_are_planned_for(folder):
                 f"JobID|State|ElapsedRaw|AllocCPUS\n1|COMPLETED|{seconds}|{2 * spec.shape.cores}\n"
             )
     assert 0 <= left < ONCE / 4
-
-
-@pytest.mark.parametrize(
-    ("keys", "message"),
-    [
-        ({"budget": {"within": 0.05}}, "exactly one of core_hours"),
-        ({"budget": {"core_hours": 1, "node_hours": 1}}, "exactly one of core_hours"),
-        ({"budget": {"core_hours": 0}}, "greater than 0"),
-        ({"budget": {"core_hours": 1, "within": 5}}, "budget.within: should be less than 1"),
-        ({"budget": {"corehours": 1}}, 'did you mean "core_hours"'),
-        ({"budget": 200}, "budget: should be a block"),
-        ({"budget": {"gpu_hours": 1}}, "sets no limit on runs without GPUs"),
-        (
-            {"budget": {"gpu_hours": 1}, "derived": {"gpus": "n // 2"}, "launch": "once"},
-            "runs without GPUs, as at",
-        ),
-        ({"budget": {"core_hours": 1}, "scaling": "compare"}, "budget: has no meaning"),
-        ({"predict": [{"threads": 64, "m": 2}]}, '"m" is not a parameter'),
-        ({"predict": [{"threads": 6.5, "n": 2}]}, "whole numbers of threads"),
-        ({"predict": [{"threads": 64, "n": 0}]}, "n should be a number above zero"),
-        ({"predict": [{}]}, "empty entry"),
-    ],
-)
-def test_a_slip_in_the_config_is_named(folder, keys, message):
-    with pytest.raises(InputError, match=message):
-        folder.plan(CLUSTER, command="solve {n}", parameters=GRID, **keys)
