@@ -54,7 +54,7 @@ def test_parameters_come_from_the_paths(folder):
             + "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 12:00 DUE TO TIME LIMIT ***\n",
             "TIME LIMIT",
         ),
-        (gzip.compress(whole(1).encode())[:-9], "cut short or damaged"),
+        (gzip.compress(whole(1).encode(), mtime=0)[:-9], "cut short or damaged"),
     ],
 )
 def test_a_log_that_is_cut_short_is_named(folder, text, cause):
