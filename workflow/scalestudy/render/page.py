@@ -31,7 +31,9 @@ class Page:
         self._templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
         self._templates.globals["most_rows"] = _MOST_ROWS
         macros: Any = self._templates.get_template("render/macros.html").module
-        self._templates.globals.update(table=macros.table, figures=macros.figures)
+        self._templates.globals["table"] = macros.table
+        pictures: Any = self._templates.get_template("render/figures.html").module
+        self._templates.globals["figures"] = pictures.figures
 
     def render(self, template: str, **values: Any) -> Markup:
         return Markup(self._templates.get_template(template).render(**values))
