@@ -21,6 +21,7 @@ class Page:
     def __init__(self, studies: Sequence[Outline]) -> None:
         self.studies = studies
         self.scripts: set[str] = set()  # each is included once, at the page's end
+        self.styles: set[str] = set()  # style sheets, each included once after report.css
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parent.parent),
             autoescape=True,
@@ -52,5 +53,10 @@ def write_page(
 ) -> None:
     page = Page(studies)
     parts = [(study, [section(page, study) for section in sections]) for study in studies]
-    text = page.render("render/report.html", studies=parts, scripts=sorted(page.scripts))
+    text = page.render(
+        "render/report.html",
+        studies=parts,
+        scripts=sorted(page.scripts),
+        styles=sorted(page.styles),
+    )
     store.write_bytes(layout.REPORT, text.encode())
