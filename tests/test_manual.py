@@ -9,22 +9,54 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from helpers import BIN, ROOT, event, study, write_trace
+from helpers import BIN, ROOT, TAKES_TURNS, event, study, write_trace
+from manual import PAGES, blocks, follow, is_shown_truly, name_of, texts
 from scalestudy import store
 from scalestudy.config.loading import load_config
 
-PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+def with_examples():
+    for page in PAGES:
+        if found := blocks(page, "console"):
+            options = {option for block in found for option in block.options}
+            starts_snakemake = any(re.search(r"^\$ .*snakemake", b.text, re.M) for b in found)
+            marks = [pytest.mark.workflow, TAKES_TURNS] if starts_snakemake else [pytest.mark.slow]
+            marks = [pytest.mark.workflow, pytest.mark.slurm] if "slurm" in options else marks
+            yield pytest.param(page, options, id=name_of(page), marks=marks)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+@pytest.mark.parametrize(("page", "options"), list(with_examples()))
+def test_the_output_that_is_shown(page, options, folder, monkeypatch, request, two_cores):
+    monkeypatch.setenv("PATH", str(BIN), prepend=":")
+    monkeypatch.delenv("COLUMNS", raising=False)
+    for option, fixture in {"data": "public_data", "slurm": "on_the_cluster"}.items():
+        if option in options:
+            request.getfixturevalue(fixture)
+    follow(page, folder.prefix)
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_measured", "is_true"),
+    [
+        ("s: speedup\n  1.80 at 2 threads", False, True),
+        ("s: ... at 2 threads", False, True),
+        ("s: speedup 1.90 at 2 threads", False, False),
+        ("s: speedup 1.9 at 2 threads", True, True),
+        ("s: speedup 1.80 at 2 GPUs", True, False),
+        ("s: speedup 1.80", False, False),
+        ("", False, False),
+    ],
+)
+def test_what_counts_as_the_same_output(shown, is_measured, is_true):
+    printed = "s: speedup 1.80 at 2 threads\n"
+    assert is_shown_truly(printed, shown, is_measured=is_measured) == is_true
 
 
 @pytest.mark.workflow
 def test_the_first_study(tmp_path, monkeypatch, two_cores):
     monkeypatch.setenv("PATH", str(BIN), prepend=":")
     page = ROOT / "docs/first-study.md"
-    (config,), (init, *rest) = blocks(page, "yaml"), blocks(page, "sh")
+    (config,), (init, *rest) = texts(page, "yaml"), texts(page, "sh")
     script = "".join([init, f"echo {shlex.quote(config)} >config/config.yaml\n", *rest])
     printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, text=True)
     assert "#SBATCH --mem=" in printed
@@ -36,7 +68,7 @@ def test_the_first_study(tmp_path, monkeypatch, two_cores):
 def test_adding_a_topic(folder, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "workflow", tmp_path / "workflow")
     page = ROOT / "docs/development.md"
-    for block in blocks(page, "python") + blocks(page, "jinja"):
+    for block in texts(page, "python") + texts(page, "jinja"):
         store.write_bytes(tmp_path / block.split()[1], block.encode())
     topics = tmp_path / "workflow/scalestudy/topics/__init__.py"
     topics.write_text(topics.read_text().replace('"usage",', '"usage", "spread",'))
@@ -52,7 +84,7 @@ def test_adding_a_topic(folder, tmp_path, monkeypatch):
 def commands():
     """Those for a cluster, a pack or an installation run in the tests of those."""
     for page in (page for page in PAGES if page.stem != "first-study"):
-        for line in "".join(blocks(page, "sh")).splitlines():
+        for line in "".join(texts(page, "sh")).splitlines():
             words = shlex.split(line, comments=True)
             if words[:1] == ["scripts/run"]:
                 words[:1] = ["snakemake", "--cores", "all"]
@@ -80,18 +112,21 @@ def test_the_other_commands(folder):
             folder.scalestudy(*words[1:])
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "yaml")], ids=lambda page: page.name
-)
+def loose_configs(page):
+    """Those that no example of the page runs."""
+    return [block.text for block in blocks(page, "yaml") if "file" not in block.options]
+
+
+@pytest.mark.parametrize("page", list(filter(loose_configs, PAGES)), ids=name_of)
 def test_the_configs(folder, page):
-    for block in map(YAML(typ="safe").load, blocks(page, "yaml")):
+    for block in map(YAML(typ="safe").load, loose_configs(page)):
         if "studies" not in block and "cluster" not in block:  # some keys of a study
             block = {"studies": {"s": study() | block}}
         folder.configure(block, **block.get("studies", {"s": study()}))
         assert load_config().studies
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_links(page):
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):

@@ -73,7 +73,10 @@ def test_schema_refuses_a_misspelt_key():
 
 
 def undocumented(page, names):
-    return set(names) - set(re.findall(r"`(\w+)`", Path(ROOT, page).read_text()))
+    """In a guide, or in the reference of the same name."""
+    pages = [ROOT / page, ROOT / page.replace("docs/", "docs/reference/")]
+    text = "".join(file.read_text() for file in pages if file.exists())
+    return set(names) - set(re.findall(r"`(\w+)`", text))
 
 
 def test_every_key_and_column_is_documented():
@@ -95,7 +98,7 @@ def test_every_key_and_column_is_documented():
     assert not undocumented(
         "docs/serving.md", models.LoadSettings.model_fields | ServeParameters.model_fields
     )
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     assert not undocumented(
         "docs/answer.md", models.Forecast.model_fields | models.Price.model_fields
     )
