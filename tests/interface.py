@@ -73,7 +73,7 @@ def present():
             names[f"record {name}"] = list(own.__struct_fields__)
     for own in (sacct.Job, nvidia_smi.Gpu):
         names[f"json {own.__name__}"] = [field.name for field in dataclasses.fields(own)]
-    names["files"] = sorted(steps.OUTPUTS)
+    names["files"] = sorted(file for file in steps.OUTPUTS if not file.endswith(".chart.json"))
     names["statuses"] = [status for own in get_args(Status) for status in get_args(own)]
     names |= _python(scalestudy, scalestudy.__all__)
     names |= _python(notebook, notebook.__all__)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scalestudy.model.outline import Outline
 
-_PICTURE_FORMATS = ("pdf", "svg", "png")
+_PICTURE_FORMATS = ("pdf", "svg", "png", "chart.json")  # the last is for the report
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from scalestudy.model.scaling import FigureName
+from scalestudy.render import chart
 from scalestudy.render.labels import number
 
 _MOST_TICKS = 9
@@ -86,6 +87,7 @@ def from_zero(axes: Axes, least_top: float = 0) -> None:
 
 
 def name_points(axes: Axes, names: list[str]) -> None:
+    chart.name_places(axes.xaxis, names)
     crowded = max(map(len, names), default=0) * len(names) > 30
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
     cut = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]

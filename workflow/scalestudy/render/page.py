@@ -1,6 +1,5 @@
 """The shell of the report: one page with every study, which needs no other file and no network."""
 
-import base64
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from markupsafe import Markup
 from scalestudy import store
 from scalestudy.model import layout
 from scalestudy.model.outline import Outline
+from scalestudy.render import chart_page
 
 _MOST_ROWS = 300
 
@@ -35,17 +35,18 @@ class Page:
         self._templates.globals["table"] = macros.table
         pictures: Any = self._templates.get_template("render/figures.html").module
         self._templates.globals["figures"] = pictures.figures
+        self._templates.globals["chart_libraries"] = chart_page.libraries
 
     def render(self, template: str, **values: Any) -> Markup:
         return Markup(self._templates.get_template(template).render(**values))
 
-    def images(self, study: Outline, names: Iterable[str]) -> list[tuple[str, str, str]]:
-        """For the macro `figures`. They are images, so that nothing in them can reach the page."""
-        files = {name: study.figure(name, "svg") for name in names}
-        return [
-            (study.name, name, base64.b64encode(file.read_bytes()).decode())
-            for name, file in files.items()
-        ]
+    def images(self, study: Outline, names: Iterable[str]) -> list[chart_page.Shown]:
+        """For the macro `figures`: those of the named figures that have something to show."""
+        shown = list(chart_page.figures_of(study, names))
+        self.styles.add("render/charts.css")
+        if any(figure.chart for figure in shown):
+            self.scripts |= {"render/chart_libraries.js", "render/charts.js"}
+        return shown
 
 
 def write_page(

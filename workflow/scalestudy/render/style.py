@@ -15,6 +15,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from scalestudy.model.outline import Outline
+from scalestudy.render import chart, chart_reading
 
 # Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
 COLUMN_INCHES = {1: 3.3, 2: 7.0}
@@ -114,6 +115,7 @@ def label_left(grid: list[Axes], label: str) -> None:
 
 def legend_below(figure: Figure, entries: Mapping[str, Any], caption: str = "") -> None:
     """Off the data, in as many columns as fit. The figure grows by it, and keeps its width."""
+    chart.keep_legend(figure, entries, caption)
     if not entries and not caption:
         return
     letters = int(_LEGEND_LETTERS_AN_INCH * figure.get_figwidth())
@@ -137,7 +139,7 @@ def _wrapped(label: str, letters: int) -> str:
     return "\n".join(textwrap.fill(part, letters) for part in parts)
 
 
-def save(figure: Figure, stem: Path) -> None:
+def save(figure: Figure, stem: Path, *, for_the_report: bool = True) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
     # Laid out once: it is slow, and every format then has the same.
     figure.draw_without_rendering()
@@ -146,3 +148,5 @@ def save(figure: Figure, stem: Path) -> None:
         axes.set_position(tuple(round(end, 5) for end in axes.get_position().bounds))
     for kind, metadata in _NO_DATE.items():
         figure.savefig(f"{stem}.{kind}", dpi=300, metadata=metadata)
+    if for_the_report:
+        chart_reading.write(figure, stem)

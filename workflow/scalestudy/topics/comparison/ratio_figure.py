@@ -35,7 +35,7 @@ def draw(study: Outline) -> None:
 def write(outcome: Outcome, path: Path) -> None:
     """In the one format that its name asks for."""
     with tempfile.TemporaryDirectory() as folder, style.paper_style():
-        style.save(make_figure(outcome), Path(folder, "figure"))
+        style.save(make_figure(outcome), Path(folder, "figure"), for_the_report=False)
         store.write_bytes(path, Path(folder, f"figure{path.suffix}").read_bytes())
 
 
@@ -80,6 +80,8 @@ def _curve(
     new_look = style.curve(1 if index is None else index) | unjoined
     (old,) = above.plot(xs, marks.heights(p.old_value for p in curve), zorder=3, **old_look)
     (new,) = above.plot(xs, marks.heights(p.new_value for p in curve), **new_look)
+    old.set_label(_labels(outcome)[0])
+    new.set_label(_labels(outcome)[1])
     ratios, errors = marks.with_errors(p.speed.ratio if p.speed else None for p in curve)
     below.errorbar(xs, ratios, errors, capsize=2, elinewidth=0.8, **new_look)
     if failed := [x for x, point in zip(xs, curve, strict=True) if point.state == "fails"]:

@@ -17,7 +17,7 @@ from matplotlib.ticker import LogLocator
 from scalestudy.model.outline import Outline
 from scalestudy.model.quantities import counted
 from scalestudy.model.values import is_a_number
-from scalestudy.render import axis, labels, marks, style
+from scalestudy.render import axis, chart, labels, marks, style
 from scalestudy.topics.estimates.rows import ESTIMATES, EstimateRow
 
 Panels = dict[str, list[EstimateRow]]  # by title
@@ -147,7 +147,9 @@ def _curve(
     middle, low, high = map(np.array, marks.with_ends(row.value for row in rows))
     is_measured = np.array([row.is_measured for row in rows], bool)
     axes.fill_between(sizes, low, high, color=look["color"], alpha=0.18, linewidth=0)
-    axes.plot(sizes, middle, "--", color=look["color"], linewidth=0.9)
+    (line,) = axes.plot(sizes, middle, "--", color=look["color"], linewidth=0.9)
+    bases = ("Measured" if row.is_measured else "Estimated" for row in rows)
+    chart.name_points(line, bases, (row.value for row in rows))
     points: dict[str, Any] = look | {"linestyle": "none", "markersize": 4.5}
     if marks_estimates:
         axes.plot(sizes[~is_measured], middle[~is_measured], **points | _HOLLOW)

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from scalestudy.model.outline import Outline
-from scalestudy.render import axis, labels, marks, style
+from scalestudy.render import axis, chart, labels, marks, style
 from scalestudy.topics.forecast import options, work
 from scalestudy.topics.forecast.joint import Joint
 from scalestudy.topics.forecast.rows import OPTIONS, OptionRow
@@ -50,7 +51,7 @@ def make_figure(study: Outline, series: Sequence[marks.Drawn[OptionRow]], cut: s
     (x_label, cost), (y_label, time, unit_s) = _cost(study, rows), _time(study, rows)
     entries: dict[str, Any] = {}
     for index, drawn in enumerate(series):
-        handle = _curve(axes, drawn.rows, style.curve(index), cost, time)
+        handle = _curve(axes, drawn, style.curve(index), cost, time)
         entries |= {drawn.label: handle} if drawn.label else {}
     if any(row.basis == "forecast" for row in rows):
         entries["Forecast"] = Line2D([], [], color="0.35", linestyle=":")
@@ -91,18 +92,26 @@ def _time(study: Outline, rows: Sequence[OptionRow]) -> tuple[str, Measure, floa
 
 
 def _curve(
-    axes: Axes, rows: Sequence[OptionRow], look: dict[str, Any], cost: Measure, time: Measure
+    axes: Axes, drawn: marks.Drawn[OptionRow], look: dict[str, Any], cost: Measure, time: Measure
 ) -> Any:
     """Two measured neighbours are not joined: between them may lie a cliff."""
-    line = [(cost(rows[0]), time(rows[0]))]
+    rows, name = drawn.rows, partial(_name, drawn.study)
+    line, names = [(cost(rows[0]), time(rows[0]))], [name(rows[0])]
     for one, other in pairwise(rows):
         if "forecast" not in (one.basis, other.basis):
             line.append((math.nan, math.nan))
+            names.append("")
         line.append((cost(other), time(other)))
-    axes.plot(*zip(*line, strict=True), ":", color=look["color"])
+        names.append(name(other))
+    (dotted,) = axes.plot(*zip(*line, strict=True), ":", color=look["color"])
+    chart.name_points(dotted, names, series=drawn.label)
     measured = [row for row in rows if row.basis == "measured"]
     points: dict[str, Any] = look | {"linestyle": "none", "zorder": 3}
     return axes.plot(list(map(cost, measured)), list(map(time, measured)), **points)[0]
+
+
+def _name(study: Outline, row: OptionRow) -> str:
+    return f"{labels.scaled(study, row.point)}, {row.basis}"
 
 
 def _write_sizes(axes: Axes, rows: Sequence[OptionRow], cost: Measure, time: Measure) -> None:

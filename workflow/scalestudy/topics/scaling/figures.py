@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from scalestudy.model.outline import Outline
 from scalestudy.model.rows import Estimate
 from scalestudy.model.scaling import FigureName
-from scalestudy.render import axis, labels, marks, style
+from scalestudy.render import axis, chart, labels, marks, style
 from scalestudy.store.tables import Table
 from scalestudy.topics.forecast.rows import BAND, ForecastRow
 from scalestudy.topics.runs.captions import about_absent_points
@@ -155,13 +155,17 @@ def _curves(axes: Axes, series: list[Curve], name: FigureName) -> list[Any]:
         )
         for x, height, row in zip(xs, heights, curve.rows, strict=True):
             if row.oversubscribed:
-                axes.plot(x, height, markerfacecolor="white", zorder=3, **look)
+                axes.plot(
+                    x, height, markerfacecolor="white", zorder=3, label="Oversubscribed", **look
+                )
             if row.suspect:
                 axes.plot(x, height, **marks.RING)
         if curve.forecast:
-            middle, low, high = marks.with_ends(_shown(name, row) for row in curve.forecast)
+            predicted = [_shown(name, row) for row in curve.forecast]
+            middle, low, high = marks.with_ends(predicted)
             xs = [row.point.size for row in curve.forecast]
-            axes.plot(xs, middle, ":", color=look["color"])
+            (line,) = axes.plot(xs, middle, ":", color=look["color"])
+            chart.name_points(line, ["Forecast"], predicted, curve.label)
             drawn += middle
             if has_bands:
                 axes.fill_between(xs, low, high, color=look["color"], alpha=0.18, linewidth=0)

@@ -106,7 +106,9 @@ def _curves(
         ).lines[0]
         for at, height, row in zip(xs, heights, rows, strict=True):
             if row.oversubscribed:
-                axes.plot(at, height, markerfacecolor="white", zorder=3, **look)
+                axes.plot(
+                    at, height, markerfacecolor="white", zorder=3, label="Oversubscribed", **look
+                )
             if row.overloaded:
                 axes.plot(at, height, **_BOX)
             if row.generator_limited:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from scalestudy.model.outline import Outline
-from scalestudy.render import axis, labels, marks, style
+from scalestudy.render import axis, chart, labels, marks, style
 from scalestudy.store.tables import Table
 from scalestudy.topics.usage.rows import (
     POINT_USAGE,
@@ -107,8 +107,8 @@ def draw(study: Outline) -> None:
     points, steps = _with_advice(study), TIMELINE.read(study)
     shown = len({step.run_id for step in steps})
     which = f"One run each of {shown} of the {len(points)} points" if shown < len(points) else ""
-    draw_timeline(study, steps, study.file("figures/timeline"), which if shown else "")
     with style.paper_style():
+        style.save(_timeline(study, steps, which if shown else ""), study.file("figures/timeline"))
         style.save(_by_point(study, points), study.file("figures/usage"))
         style.save(_requested(study, points), study.file("figures/requested"))
     _REQUESTED.write(study, points)
@@ -128,9 +128,9 @@ def _with_advice(study: Outline) -> list[_AdvisedRow]:
     ]
 
 
-def draw_timeline(study: Outline, steps: list[TimelineRow], stem: Path, caption: str = "") -> None:
+def draw_timeline(study: Outline, steps: list[TimelineRow], stem: Path) -> None:
     with style.paper_style():
-        style.save(_timeline(study, steps, caption), stem)
+        style.save(_timeline(study, steps, ""), stem, for_the_report=False)
 
 
 def _is_known(rows: Iterable[R], of: Callable[[R], float | None]) -> bool:
@@ -184,7 +184,8 @@ def _by_point(study: Outline, points: list[_AdvisedRow]) -> Figure:
             (entries[drawn.label],) = axes.plot(xs, _numbers(drawn.rows, panel.of, unit), **look)
             if _is_known(drawn.rows, panel.beside):
                 cross: dict[str, Any] = {"marker": "x", "linestyle": "none", "markeredgewidth": 1}
-                axes.plot(xs, _numbers(drawn.rows, panel.beside, unit), **look | cross)
+                (line,) = axes.plot(xs, _numbers(drawn.rows, panel.beside, unit), **look | cross)
+                chart.name_points(line, ["Slurm's sampled peak"], series=drawn.label)
                 key["Slurm's sampled peak, with Snakemake"] = Line2D(
                     [], [], color="0.35", markersize=4, **cross
                 )
@@ -215,6 +216,7 @@ def _requested(study: Outline, points: list[_AdvisedRow]) -> Figure:
             ticks = axes.plot(advice, places, "|", color="0.1", markersize=9, markeredgewidth=1.3)
             entries["Recommended, with the launch"] = ticks[0]
         axes.set_yticks(places, [labels.swept(study, row.point)[:40] for row in rows])
+        chart.name_places(axes.yaxis, (labels.swept(study, row.point) for row in rows))
         axes.set(xlabel=title, ylim=(len(rows) - 0.4, -0.6))
         axes.grid(visible=False, axis="y")
         axis.plain_ticks(axes.xaxis)
