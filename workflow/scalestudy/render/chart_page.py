@@ -44,6 +44,7 @@ _NEED_ONE_POINT = ("roofline",)  # its roof gives a single point a meaning
 class Download:
     text: str
     file_name: str
+    source: Path
     address: str
 
 
@@ -82,20 +83,19 @@ def _title(study: Outline, name: str) -> str:
 
 
 def _downloads(study: Outline, name: str, chart: Chart) -> Iterator[Download]:
-    pdf = study.figure(name, "pdf").read_bytes()
-    yield Download("PDF", f"{study.name}-{name}.pdf", _address("application/pdf", pdf))
-    tables = {"CSV": _TABLES.get(name, f"figures/{name}.csv")}
+    files = {"PDF": f"figures/{name}.pdf", "CSV": _TABLES.get(name, f"figures/{name}.csv")}
     if any(mark.notes == ["Forecast"] for panel in chart.panels for mark in panel.marks):
-        tables["Forecast CSV"] = "forecast.csv"
-    for text, file in tables.items():
+        files["Forecast CSV"] = "forecast.csv"
+    for text, file in files.items():
         if not study.has(file):
             continue
-        content, file_name = study.file(file).read_bytes(), f"{study.name}-{Path(file).name}"
-        if len(content) <= _MOST_PLAIN_BYTES:
-            yield Download(text, file_name, _address("text/csv", content))
-        else:
-            packed = _address("application/gzip", gzip.compress(content, 6, mtime=0))
-            yield Download(f"{text} (gzip)", f"{file_name}.gz", packed)
+        path = study.file(file)
+        content, file_name = path.read_bytes(), f"{study.name}-{path.name}"
+        media_type = "application/pdf" if text == "PDF" else "text/csv"
+        if text != "PDF" and len(content) > _MOST_PLAIN_BYTES:
+            content, media_type = gzip.compress(content, 6, mtime=0), "application/gzip"
+            text, file_name = f"{text} (gzip)", f"{file_name}.gz"
+        yield Download(text, file_name, path, _address(media_type, content))
 
 
 def _address(media_type: str, content: bytes) -> Markup:
