@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from selenium import webdriver
@@ -29,11 +28,12 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, folder):
-    """Opens a copy of the report that has nothing beside it."""
+def open_alone(browser, tmp_path):
+    """Opens a copy of a report that has nothing beside it. It must load and log nothing."""
+    alone = tmp_path / "report.html"
 
-    def opened():
-        alone = Path(shutil.copy(layout.REPORT, folder.path.parent))
+    def opened(report):
+        shutil.copy(report, alone)
         browser.get_log("performance")
         browser.get(alone.as_uri())
         return browser
@@ -44,6 +44,10 @@ def page(browser, folder):
     urls = [
         e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"
     ]
-    assert [url for url in urls if not url.startswith("data:")] == [
-        (folder.path.parent / "report.html").as_uri()
-    ]
+    assert [url for url in urls if not url.startswith("data:")] == [alone.as_uri()]
+
+
+@pytest.fixture
+def page(open_alone, folder):
+    """The same, for the report of the test's own study folder."""
+    return lambda: open_alone(layout.REPORT)

@@ -7,6 +7,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from selenium.webdriver.common.by import By
 
 from helpers import event, require, study, tabled, write_trace
 from scalestudy.model import layout
@@ -24,8 +25,11 @@ def test_users_names_stay_text(folder, page):
     folder.scalestudy("report")
     browser = page()
     text = browser.execute_script("return document.querySelector('main').textContent")
-    assert all(f'For "{name}", ' in text for name in NAMES) and f"excluded: {NAMES[4]}" in text
     assert len(browser.find_elements("css selector", "figure.chart")) == 4
+    assert all(f'For "{name}", ' in text for name in NAMES)
+    assert NAMES[4] in browser.find_element(By.CLASS_NAME, "intended").get_attribute("textContent")
+    assert NAMES[0] in browser.find_element(By.CLASS_NAME, "overview").text
+    assert browser.find_elements(By.XPATH, "//script[.='alert(1)']") == []
     assert folder.column("s", "mode", "findings.csv").count("'=1+1") == 1
 
     require(shutil.which("pdflatex") and shutil.which("pdftotext"), "needs LaTeX and Poppler")

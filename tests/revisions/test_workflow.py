@@ -78,7 +78,7 @@ def test_two_nights_a_new_name_and_a_pack(folder, code, tmp_path):
     assert folder.measurements() == measured and not Path("results/checkouts").exists()
     assert folder.column("s", "commit") == [first] * 6 + [slow] * 12
     assert f"v1 ({first[:12]})" in Path("results/studies/s/paper/methods.md").read_text()
-    assert "<b>serial" not in Path("results/report.html").read_text()
+    assert "<b>A serial part" not in Path("results/report.html").read_text()
 
     shutil.rmtree(code.path)
     with tarfile.open("results/pack.tar.gz") as pack:

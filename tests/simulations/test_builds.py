@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from helpers import TAKES_TURNS, require, study
+from scalestudy.store.failures import evidence
 
 TREE = {
     "src/Makefile": "$(OUT)/solver: main.c\n\t$(CC) $(OPT) -o $@ $<\n\techo $(OPT) >>../built\n",
@@ -50,12 +51,16 @@ def test_each_option_builds_once_and_a_broken_one_stops_only_its_runs(folder):
         and "undeclared" in folder.column("s", "cause")[-1]
     )
     assert "in expansion of macro" in output  # which only the compiler's lines have
+    failed = folder.table("s")[-1]
 
     folder.configure(s=study(**SOLVER, parameters={"n": [1, 3], "opt": options[:2]}))
     folder.snakemake("results/studies/s/runs.csv")
     assert built() == options[:2]
 
     shutil.rmtree("results/builds")
+    kept = evidence(failed["run_id"], failed["cause"])  # for the report, also in a pack
+    assert kept.key == "build" and kept.script.endswith("OPT=-DK=oops")
+    assert any("in expansion of macro" in line for line in kept.log.lines)
     folder.snakemake("results/studies/s/runs.csv")
     assert built() == options[:2] and not any(folder.column("s", "notes"))
 

@@ -28,6 +28,7 @@ from scalestudy.measure.stops import with_stops
 from scalestudy.measure.written_files import WrittenFiles
 from scalestudy.model import growth, layout
 from scalestudy.model.status import PROFILED
+from scalestudy.store.failures import keep_failed_build
 from scalestudy.store.records import Claim, Record, Spec
 from scalestudy.store.states import failure_of_build, why_in_vain
 
@@ -70,6 +71,7 @@ def _measure(run: store.RunFolder, folder: Path) -> bool:
         return True
     if cause := failure_of_build(spec.build):
         if not run.record.exists():
+            keep_failed_build(run, spec.build or "")
             store.write(run.record, Record(run_id=spec.run_id, status="failed", cause=cause))
         return True
     with ExitStack() as held:

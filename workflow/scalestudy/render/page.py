@@ -1,18 +1,23 @@
 """The shell of the report: one page with every study, which needs no other file and no network."""
 
+import base64
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from scalestudy import store
 from scalestudy.model import layout
 from scalestudy.model.outline import Outline
 from scalestudy.render import chart_page
+from scalestudy.render.labels import rough
+from scalestudy.render.overview import Glance
 
 _MOST_ROWS = 300
+_LARGEST_DOWNLOAD = 1_000_000  # bytes; the page names a larger file instead
 
 
 class Page:
@@ -22,6 +27,7 @@ class Page:
         self.studies = studies
         self.scripts: set[str] = set()  # each is included once, at the page's end
         self.styles: set[str] = set()  # style sheets, each included once after report.css
+        self.glances: dict[str, Glance] = {}  # by study, for the overview
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parent.parent),
             autoescape=True,
@@ -31,6 +37,9 @@ class Page:
         )
         self._templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
         self._templates.globals["most_rows"] = _MOST_ROWS
+        self._templates.globals["download"] = _download
+        self._templates.filters["with_commands"] = _with_commands
+        self._templates.filters["rough"] = rough
         macros: Any = self._templates.get_template("render/macros.html").module
         self._templates.globals["table"] = macros.table
         pictures: Any = self._templates.get_template("render/figures.html").module
@@ -49,6 +58,18 @@ class Page:
         return shown
 
 
+def _download(file: Path) -> str | None:
+    """An address that holds the file itself, for a reader who has only the page."""
+    if file.stat().st_size > _LARGEST_DOWNLOAD:
+        return None
+    return f"data:text/csv;base64,{base64.b64encode(file.read_bytes()).decode()}"
+
+
+def _with_commands(sentence: str) -> Markup:
+    """A sentence for the terminal puts our commands between backticks."""
+    return Markup(re.sub(r"`(scalestudy [\w -]+)`", r"<code>\1</code>", str(escape(sentence))))
+
+
 def write_page(
     studies: Sequence[Outline], sections: Sequence[Callable[[Page, Outline], str]]
 ) -> None:
@@ -57,6 +78,7 @@ def write_page(
     text = page.render(
         "render/report.html",
         studies=parts,
+        glances=page.glances,
         scripts=sorted(page.scripts),
         styles=sorted(page.styles),
     )

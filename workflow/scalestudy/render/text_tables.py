@@ -1,9 +1,11 @@
 """The result tables as a reader wants them: rounded, with headings, for the report and a paper."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from scalestudy.model.outline import Outline
@@ -11,6 +13,7 @@ from scalestudy.model.rows import Estimate, Row
 from scalestudy.render import labels
 
 R = TypeVar("R", bound=Row)
+_INTERVAL = re.compile(r"[\d,.e+-]+ \[.+, .+\]")
 
 
 @dataclass(frozen=True)
@@ -18,13 +21,33 @@ class TextTable:
     headings: list[str]
     rows: list[list[str]]
     is_number: list[bool]
+    source: Path | None = None  # the CSV file that it is made from
+    is_rounded: bool = False
 
     def without(self, *headings: str) -> "TextTable":
         kept = [heading not in headings for heading in self.headings]
         rows = [list(compress(row, kept)) for row in self.rows]
-        return TextTable(
-            list(compress(self.headings, kept)), rows, list(compress(self.is_number, kept))
-        )
+        shown, is_number = list(compress(self.headings, kept)), list(compress(self.is_number, kept))
+        return replace(self, headings=shown, rows=rows, is_number=is_number)
+
+    def first(self, count: int) -> "TextTable":
+        """So many rows, without the columns that are empty in all of them."""
+        rows = self.rows[:count]
+        empty = (name for at, name in enumerate(self.headings) if not any(r[at] for r in rows))
+        return replace(self, rows=rows).without(*empty)
+
+    @property
+    def numbers(self) -> list[str]:
+        return [cell for row in self.rows for cell in compress(row, self.is_number)]
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(map(_INTERVAL.match, self.numbers))
+
+    def mentions(self, term: str) -> bool:
+        """As a heading, as a cell, or as one of several words that a cell lists."""
+        listed = (cell.split(", ") for row in self.rows for cell in row)
+        return term in self.headings or any(term in words for words in listed)
 
 
 def known(number: float | None, show: Callable[[float], str]) -> str:
@@ -47,9 +70,17 @@ def ranged(estimate: Estimate | None, digits: int) -> str:
 
 
 def make(
-    study: Outline, rows: Iterable[R], columns: dict[str, Callable[[R], str | None]]
+    study: Outline,
+    rows: Iterable[R],
+    columns: dict[str, Callable[[R], str | None]],
+    *,
+    source: str | None = None,
+    is_rounded: bool = True,
 ) -> TextTable:
-    """The swept parameters come first. A column that is empty throughout is left out."""
+    """The swept parameters come first. A column that is empty throughout is left out.
+
+    `source` is the study's file with the exact values, which the report offers.
+    """
     rows = labels.in_order(study, rows)
     cells = [
         (study.shown_name(name), [study.shown_value(name, row.point[name]) for row in rows])
@@ -62,6 +93,8 @@ def make(
         [cells[index][0] for index in kept],
         list(map(list, lines)),
         [all(map(_is_number, filter(None, column))) for column in kept.values()],
+        study.file(source) if source else None,
+        is_rounded,
     )
 
 

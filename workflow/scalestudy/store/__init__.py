@@ -26,6 +26,9 @@ class RunFolder:
         self.logs = self.path / "logs"
         self.setup_log = self.logs / "setup.log"
         self.launcher_log = self.logs / "launcher.log"
+        # Only if its build failed: the end of that log, and the script.
+        self.build_log = self.logs / "build.log"
+        self.build_script = self.logs / "build.sh"
         self.profiles = self.path / "profiles"
         self.rank_results = self.path / "ranks"
         self.signals = self.rank_results / "signals"  # empty files that say how far it has come

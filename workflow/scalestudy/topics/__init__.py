@@ -5,6 +5,7 @@ docs/development.md.
 # In the order of the page.
 TOPICS = [
     "answer",
+    "runs",
     "budget",
     "comparison",
     "scaling",
@@ -17,6 +18,5 @@ TOPICS = [
     "regions",
     "mpi",
     "usage",
-    "runs",
     "paper",
 ]

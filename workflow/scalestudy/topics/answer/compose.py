@@ -36,7 +36,11 @@ _MOST_FINDINGS = 3
 
 
 def answer(study: Outline) -> Answer:
-    tables = Tables(study)
+    return answer_from(Tables(study))
+
+
+def answer_from(tables: Tables) -> Answer:
+    study = tables.study
     standing, regions = Standing(study, tables.runs), Regions(study)
     of_a_step = Steps(study)
     why = causes(tables, regions, of_a_step)
@@ -74,7 +78,7 @@ def answer(study: Outline) -> Answer:
         "Also": [*_some(others)],
         "Next": [*filter(None, steps), *_about_the_work(tables)],
     }
-    return Answer(status, {heading: texts for heading, texts in parts.items() if texts})
+    return Answer(status, reason, {heading: texts for heading, texts in parts.items() if texts})
 
 
 def _leads(tables: Tables, key: tuple[str, ...]) -> bool:

@@ -53,13 +53,13 @@ def _largest(tables: Tables, key: Series) -> str:
 def _speedup(study: Outline, row: ScalingRow) -> str:
     if not (row.speedup and row.efficiency) or row.is_baseline:
         return ""
-    text = f", speedup {_two_places(row.speedup.value)}"
-    if interval := ends(row.speedup, _two_places):
+    text = f", speedup {two_places(row.speedup.value)}"
+    if interval := ends(row.speedup, two_places):
         text += f" (95% interval of that speedup: {interval})"
     return f"{text} and efficiency {percent(row.efficiency.value)}"
 
 
-def _two_places(speedup: float) -> str:
+def two_places(speedup: float) -> str:
     return f"{speedup:,.2f}" if 0.1 <= speedup < 1000 else rough(speedup)
 
 

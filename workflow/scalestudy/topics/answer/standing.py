@@ -8,20 +8,14 @@ from scalestudy.model.quantities import counted
 from scalestudy.model.rows import Point
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
 from scalestudy.render import labels
-from scalestudy.store.records import BUILD_FAILED, CHECK_FAILED
 from scalestudy.store.states import read_run
 from scalestudy.topics.budget import sentences as budget
 from scalestudy.topics.budget.rows import read_balance
 from scalestudy.topics.regions.rows import PROFILES
+from scalestudy.topics.runs.remedies import ENDINGS, remedy
 from scalestudy.topics.runs.rows import RunRow
 
 _MOST_POINTS, _MOST_LOGS = 3, 8
-_ENDINGS = {
-    "failed": "failed",
-    "timeout": "ran out of time",
-    "out_of_memory": "ran out of memory",
-    "out_of_gpu_memory": "ran out of GPU memory",
-}
 
 
 class Standing:
@@ -131,7 +125,7 @@ class Standing:
         for point, runs in list(failed.items())[:_MOST_POINTS]:
             total = len(planned[point])
             which = f"{len(runs)} of {total} runs" if len(runs) < total else "every run"
-            endings = " or ".join(dict.fromkeys(_ENDINGS[run.status] for run in runs))
+            endings = " or ".join(dict.fromkeys(ENDINGS[run.status] for run in runs))
             cause = f": {runs[0].cause.rstrip('.')}" if runs[0].cause else ""
             yield f"At {labels.place(self._study, point)}, {which} {endings}{cause}."
         if len(failed) > _MOST_POINTS:
@@ -139,26 +133,7 @@ class Standing:
 
     def next_step(self) -> str | None:
         if self.failed:
-            run = self.failed[0]
-            remedy = {
-                "timeout": "Raise resources.time",
-                "out_of_memory": "Raise resources.mem",
-                "out_of_gpu_memory": "Use a smaller batch or model, or a GPU with more memory",
-            }.get(run.status, f"Mend what failed (its logs are in results/runs/{run.run_id})")
-            if (run.cause or "").startswith(BUILD_FAILED):
-                remedy = "Mend the build"
-                if self._study.revisions:  # whose commit stays as it is
-                    return (
-                        "If that revision cannot be built, list another or exclude it. If build or "
-                        "setup is at fault, mend that and run `scalestudy retry`; then run "
-                        "snakemake again."
-                    )
-            if (run.cause or "").startswith(CHECK_FAILED):
-                remedy = (
-                    "If the check is wrong, correct it: that measures nothing again. If the "
-                    f"result is, find out why (see results/runs/{run.run_id})"
-                )
-            return f"{remedy}, then run `scalestudy retry` and snakemake again."
+            return remedy(self._study, self.failed[0])
         if any(run.status == "running" for run in self.open):
             return "Ask again when the runs have ended."
         if self.open:

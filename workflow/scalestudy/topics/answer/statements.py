@@ -14,6 +14,7 @@ MOST_SERIES = 6  # that get sentences of their own
 @dataclass(frozen=True)
 class Answer:
     status: StudyStatus
+    reason: str  # for the status
     parts: dict[str, list[str]]  # sentences by heading, in order; none is empty
 
     @property

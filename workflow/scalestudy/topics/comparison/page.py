@@ -2,10 +2,12 @@
 
 from scalestudy.model.outline import REVISION, Outline
 from scalestudy.render import text_tables
+from scalestudy.render.labels import percent
 from scalestudy.render.page import Page
 from scalestudy.render.text_tables import TextTable, ranged
 from scalestudy.topics.comparison.rows import HISTORY
 from scalestudy.topics.comparison.sentences import CONFIDENCE
+from scalestudy.topics.comparison.verdicts import THRESHOLD
 
 
 def section(page: Page, study: Outline) -> str:
@@ -22,6 +24,7 @@ def section(page: Page, study: Outline) -> str:
             "Speed": lambda row: row.verdict,
             "Scaling": lambda row: row.scaling,
         },
+        source=HISTORY.file,
     )
     names = [name for name in ("history", "comparison") if study.has(f"figures/{name}.svg")]
     return page.render(
@@ -30,4 +33,5 @@ def section(page: Page, study: Outline) -> str:
         revisions=TextTable(["Revision", "Commit", "Subject"], listed, [False] * 3),
         points=points,
         confidence=CONFIDENCE,
+        threshold=percent(THRESHOLD),
     )

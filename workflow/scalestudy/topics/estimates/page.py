@@ -23,6 +23,7 @@ def section(page: Page, study: Outline) -> str:
             "Efficiency": _efficiency,
             "Notes": lambda row: "; ".join(row.notes),
         },
+        source=ESTIMATES.file,
     )
     images = page.images(study, ["surface"])
     return page.render("topics/estimates/section.html", points=points, images=images)

@@ -19,13 +19,16 @@ def section(page: Page, study: Outline) -> str:
             "Held-back error": lambda row: known(row.held_back_error, "{:.1%}".format),
             "Weight": lambda row: share(row.weight),
         },
+        source=LAWS.file,
     )
     forecast = forecast_table(study, with_notes=True)
     has_choice = len(OPTIONS.read(study)) > 1
     if not (forecast.rows or laws.rows or has_choice):
         return ""
     images = page.images(study, ["options"] if has_choice else [])
-    return page.render("topics/forecast/section.html", forecast=forecast, laws=laws, images=images)
+    return page.render(
+        "topics/forecast/section.html", study=study, forecast=forecast, laws=laws, images=images
+    )
 
 
 def forecast_table(study: Outline, *, with_notes: bool = False) -> TextTable:
@@ -45,4 +48,5 @@ def forecast_table(study: Outline, *, with_notes: bool = False) -> TextTable:
             "Efficiency": lambda row: share(row.efficiency.value) if row.efficiency else None,
             "Notes": lambda row: row.notes if with_notes else None,
         },
+        source=FORECAST.file,
     )

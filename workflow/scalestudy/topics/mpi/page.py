@@ -41,5 +41,6 @@ def section(page: Page, study: Outline) -> str:
             "Calls": lambda line: f"{line.function.calls:,.1f}".removesuffix(".0"),
             "Data": lambda line: known(line.function.bytes, show_size),
         },
+        source=MPI_CALLS.file,
     )
     return page.render("topics/mpi/section.html", functions=functions) if lines else ""

@@ -15,6 +15,7 @@ def section(page: Page, study: Outline) -> str:
         "topics/scaling/section.html",
         images=page.images(study, study.kind.figures),
         points=None if study.serving else points,  # which has a fuller table of its own
+        study=study,
     )
 
 
@@ -33,6 +34,7 @@ def points_table(study: Outline) -> TextTable:
             "Karp-Flatt": lambda row: known(row.karp_flatt, "{:.3f}".format),
             "Note": _note,
         },
+        source=SCALING.file,
     )
 
 

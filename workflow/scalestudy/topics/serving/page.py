@@ -19,7 +19,7 @@ def section(page: Page, study: Outline) -> str:
     if any(row.flops for row in ROOFLINE.read(study)):
         names.append("roofline")
     return page.render(
-        "topics/scaling/section.html", images=page.images(study, names), points=serving_table(study)
+        "topics/serving/section.html", images=page.images(study, names), points=serving_table(study)
     )
 
 
@@ -37,6 +37,7 @@ def serving_table(study: Outline) -> TextTable:
             "Memory": lambda row: known(row.peak_memory_bytes, show_bytes),
             "Note": lambda row: ", ".join(row.marks),
         },
+        source=SERVING.file,
     )
 
 

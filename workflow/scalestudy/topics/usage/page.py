@@ -24,6 +24,7 @@ def section(page: Page, study: Outline) -> str:
             "Slurm's peak": lambda row: known(row.slurm_peak_memory_bytes, show_bytes),
             "Requested a node": lambda row: known(row.requested_node_memory_bytes, show_bytes),
         },
+        source=POINT_USAGE.file,
     )
     requests = text_tables.make(
         study,
@@ -34,6 +35,8 @@ def section(page: Page, study: Outline) -> str:
             "Job script": lambda row: row.sbatch,
             "Notes": lambda row: row.notes,
         },
+        source=REQUESTS.file,
+        is_rounded=False,
     )
     attempts = ATTEMPTS.read(study)
     return page.render(
