@@ -254,6 +254,8 @@ def _texts(axes: Axes) -> Iterator[Text]:
     for text in axes.texts:
         is_beside = isinstance(text, Annotation)
         x, y = text.xy if isinstance(text, Annotation) else text.get_position()
+        if None in _numbers((x, y)):
+            continue
         right, up = text.get_position() if is_beside else (0, 0)
         yield Text(
             text=text.get_text(),

@@ -39,7 +39,8 @@ def make_figure(study: Outline, rows: list[PrecisionRow]) -> Figure:
         for bar, row in zip(handles, drawn.rows, strict=True):
             if math.isnan(bar.get_height()):
                 why = " diverged" if math.isnan(row.final_loss or 0) else " unknown"
-                loss.text(bar.get_center()[0], 0, why, rotation=90, ha="center", va="bottom")
+                middle = bar.get_x() + bar.get_width() / 2  # with no height, it has no centre
+                loss.text(middle, 0, why, rotation=90, ha="center", va="bottom")
     # On an axis that fitted them, rounding errors would look like a loss of accuracy.
     low, high = loss.get_ylim()
     loss.set(xlim=speed.get_xlim(), ylim=(min(low, -0.01), max(high, 0.01)))
