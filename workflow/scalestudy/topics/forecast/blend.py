@@ -1,4 +1,4 @@
-"""One forecast of cost from all the laws, with a 90% interval. The method: docs/forecasts.md."""
+"""One forecast of cost from all the laws, with a 90% interval. See docs/methods/forecasts.md."""
 
 import math
 from collections.abc import Callable
