@@ -18,7 +18,7 @@ from scalestudy.cli.options import (
 )
 from scalestudy.cli.printing import show, show_all
 from scalestudy.cli.scaffold import write_study_folder
-from scalestudy.execution import derivations, lock
+from scalestudy.execution import derivations, lock, thrift
 from scalestudy.model import layout
 from scalestudy.model.errors import InputError
 from scalestudy.model.status import FAILURES, INTERRUPTIONS
@@ -127,6 +127,7 @@ def retry(
 @app.command()
 def report(configfile: ConfigFiles = None, config: Overrides = None) -> None:
     """Make the tables, figures and report from the runs that have ended. It measures nothing."""
+    thrift.tune_process()
     from scalestudy.execution import problems, summary
 
     survey = prepared_from(configfile, config, None).survey

@@ -1,11 +1,10 @@
 """`python -m scalestudy.execution RULE FILE` is the body of a rule. FILE is a frozen outline."""
 
-import os
 import sys
 from pathlib import Path
 
 from scalestudy import store
-from scalestudy.execution import derivations, steps
+from scalestudy.execution import derivations, steps, thrift
 from scalestudy.execution.workfiles import Index
 from scalestudy.model.errors import InputError
 from scalestudy.model.outline import Outline
@@ -28,8 +27,7 @@ def run(rule: str, file: Path) -> None:
 
 
 if __name__ == "__main__":
-    # The arrays are small, and a thread for each of a login node's cores can pass its limits.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    thrift.tune_process()
     try:
         run(sys.argv[1], Path(sys.argv[2]))
     except (InputError, OSError) as error:

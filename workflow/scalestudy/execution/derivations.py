@@ -106,8 +106,8 @@ def make_report(studies: Sequence[Outline]) -> None:
 
 
 def make_all(studies: Sequence[Outline]) -> None:
-    """Without Snakemake."""
-    make_again([derivation.name for derivation in of_all(studies)], studies)
+    """Without Snakemake. What is current is left alone."""
+    make_again(freshness.outdated(of_all(studies)), studies)
 
 
 def make_again(names: Iterable[str], studies: Sequence[Outline]) -> None:

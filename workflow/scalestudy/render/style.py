@@ -9,18 +9,22 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import seaborn
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from scalestudy.model.outline import Outline
-from scalestudy.render import chart, chart_reading
+from scalestudy.render import chart, chart_reading, pdf_fonts
 
 # Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
 COLUMN_INCHES = {1: 3.3, 2: 7.0}
 IDEAL_LINE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
-_MOST_DISTINCT_FIRST = (0, 1, 2, 3, 4, 9, 5, 8, 6, 7)  # of the palette; grey is last
+# Seaborn's palette for the colour-blind, with the most distinct first and grey last.
+_COLOURS = (
+    *("#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc"),
+    *("#56b4e9", "#ca9161", "#ece133", "#fbafe4", "#949494"),
+)
 _MARKERS = "os^DvP<X>*dp"
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "++", "oo", "||||", "**", "//", "\\\\")
 MOST_SERIES = 20  # as many as have a look of their own
@@ -28,7 +32,22 @@ NOTHING_MEASURED = "No point has been measured"
 _MOST_IN_A_COLUMN = 6
 _MOST_PANELS_IN_A_COLUMN = 3  # more would be taller than a page
 _LEGEND_LETTERS_AN_INCH = 15.5
-_SETTINGS = {
+# Seaborn's "whitegrid" for a paper. Importing it for these would add a second to each job.
+_THEME: dict[Any, Any] = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), "0.15"),
+    **dict.fromkeys(("axes.grid", "axes.axisbelow", "patch.force_edgecolor"), True),
+    **dict.fromkeys(("xtick.bottom", "ytick.left"), False),
+    **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 1.0),
+    **dict.fromkeys(("xtick.minor.width", "ytick.minor.width"), 0.8),
+    **dict.fromkeys(("grid.linewidth", "patch.linewidth"), 0.8),
+    **dict.fromkeys(("lines.markersize", "xtick.major.size", "ytick.major.size"), 4.8),
+    **dict.fromkeys(("xtick.minor.size", "ytick.minor.size"), 3.2),
+    "axes.edgecolor": "0.8",
+    "lines.linewidth": 1.2,
+    "lines.solid_capstyle": "round",
+    "patch.edgecolor": "white",
+}
+_SETTINGS: dict[Any, Any] = {
     "font.sans-serif": ["DejaVu Sans"],  # ships with matplotlib, so every machine draws alike
     "text.parse_math": False,  # users' $ and _ stay text
     "pdf.fonttype": 42,  # publishers refuse Type 3
@@ -48,16 +67,14 @@ _NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 @contextmanager
 def paper_style() -> Iterator[None]:
-    theme = seaborn.axes_style("whitegrid") | seaborn.plotting_context("paper") | _SETTINGS
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # a user's matplotlibrc would make each machine draw its own
-        matplotlib.rcParams.update(theme)
+        matplotlib.rcParams.update(_THEME | _SETTINGS)
         yield
 
 
 def colour(index: int) -> Any:
-    palette = seaborn.color_palette("colorblind")
-    return palette[_MOST_DISTINCT_FIRST[index % len(palette)]]
+    return to_rgb(_COLOURS[index % len(_COLOURS)])
 
 
 def curve(index: int) -> dict[str, Any]:
@@ -141,12 +158,18 @@ def _wrapped(label: str, letters: int) -> str:
 
 def save(figure: Figure, stem: Path, *, for_the_report: bool = True) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
-    # Laid out once: it is slow, and every format then has the same.
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
-    for axes in figure.axes:  # the solver's last digits vary, and SVG's ids are hashes of them
-        axes.set_position(tuple(round(end, 5) for end in axes.get_position().bounds))
-    for kind, metadata in _NO_DATE.items():
-        figure.savefig(f"{stem}.{kind}", dpi=300, metadata=metadata)
+    _lay_out(figure)
+    with pdf_fonts.reused():
+        for kind, metadata in _NO_DATE.items():
+            figure.savefig(f"{stem}.{kind}", dpi=300, metadata=metadata)
     if for_the_report:
         chart_reading.write(figure, stem)
+
+
+def _lay_out(figure: Figure) -> None:
+    """Only once: it is slow, and every format then has the same."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)  # with "none", saving would still draw each format twice
+    for axes in figure.axes:  # the solver's last digits vary, and SVG's ids are hashes of them
+        axes.set_position(tuple(round(end, 5) for end in axes.get_position().bounds))

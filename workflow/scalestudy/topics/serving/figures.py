@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-import seaborn
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -219,8 +218,7 @@ def _heat_map(study: Outline, axes: Axes, rows: list[SettingRow], every: list[Se
             fontsize=8 if len(threads) < 5 else 5.5,
             fontweight="bold" if row.verdict == "tie" or row.rank == 1 else "normal",
         )
-    shades = seaborn.color_palette("Blues", as_cmap=True)
-    axes.pcolormesh(merits, cmap=shades, vmin=0, vmax=1.1, edgecolors="white", linewidth=1)
+    axes.pcolormesh(merits, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", linewidth=1)
     axes.set_xticks(np.arange(len(threads)) + 0.5, list(map(str, threads)))
     axes.set_yticks(np.arange(len(replicas)) + 0.5, list(map(str, replicas)))
     axes.set(xlabel=_axis_label(study, "threads"), ylabel=_axis_label(study, "replicas"))
