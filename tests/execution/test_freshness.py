@@ -93,6 +93,30 @@ def test_a_profile_of_the_same_size_and_date(folder):
 
 
 @pytest.mark.slow
+def test_an_edit_to_one_study_redoes_only_that_study_and_the_page(table):
+    def redone():
+        before = {file: file.stat().st_mtime_ns for file in Path("results").rglob("*.*")}
+        table.scalestudy("report")
+        files = [file for file in Path("results").rglob("*.*") if file.is_file()]
+        changed = [file for file in files if file.stat().st_mtime_ns != before.get(file)]
+        return {file.parts[2] if file.parts[1] == "studies" else file.name for file in changed}
+
+    shutil.copy("t.csv", "other.csv")
+    other = TABLE | {"table": "other.csv", "scaling": "size"}
+    table.configure(s=TABLE, other=other)
+    assert redone() >= {"s", "other", "report.html"}
+    assert redone() == set()
+    write_table(2)
+    assert redone() == {"s", "report.html"}
+    assert table.column("s", "speedup", "scaling.csv")[-1] == "2.0"
+    table.configure(s=TABLE, other=other | {"plot": {"title": "New"}})
+    assert redone() == {"other", "report.html"}
+    Path("results/studies/other/figures/metric.png").unlink()
+    assert redone() == {"other", "report.html"}
+    assert Path("results/studies/other/figures/metric.png").exists()
+
+
+@pytest.mark.slow
 def test_a_changed_kind_of_scaling_leaves_none_of_its_files(table):
     make_tables(outline())
     assert Path("results/studies/s/forecast.csv").exists()

@@ -15,7 +15,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from scalestudy.model.outline import Outline
-from scalestudy.render import chart, chart_reading, pdf_fonts
+from scalestudy.render import chart, chart_reading, pdf_fonts, png, tracing
 
 # Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
 COLUMN_INCHES = {1: 3.3, 2: 7.0}
@@ -62,7 +62,8 @@ _SETTINGS: dict[Any, Any] = {
     **dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), 7),
     "figure.titlesize": 9,
 }
-_NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_DPI = 300
 
 
 @contextmanager
@@ -159,9 +160,11 @@ def _wrapped(label: str, letters: int) -> str:
 def save(figure: Figure, stem: Path, *, for_the_report: bool = True) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
     _lay_out(figure)
+    pixels, vectors = tracing.draw(figure, _DPI)
+    Path(f"{stem}.png").write_bytes(png.encode(pixels, _DPI))
     with pdf_fonts.reused():
         for kind, metadata in _NO_DATE.items():
-            figure.savefig(f"{stem}.{kind}", dpi=300, metadata=metadata)
+            vectors.savefig(f"{stem}.{kind}", dpi=_DPI, metadata=metadata)
     if for_the_report:
         chart_reading.write(figure, stem)
 
