@@ -86,8 +86,16 @@ def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monk
         repetitions=2,
     )
     own |= {"profile": True, "wrapper": f"env X=$(cp {trace} {{profile_dir}})"}
-    folder.configure(file="mine.yaml", own=own, table=TABLE)
-    output = folder.snakemake("results/pack.tar.gz", "--configfile", "mine.yaml")
+    broken = study(
+        command="echo in {build_dir}; false",
+        build="echo no cc for {build_dir}; {cc}",
+        parameters={"cc": ["true", "false"]},
+        scaling="compare",
+    )
+    folder.configure(file="mine.yaml", own=own, table=TABLE, broken=broken)
+    output = folder.snakemake("results/pack.tar.gz", "--configfile", "mine.yaml", status=1)
+    logs = re.findall("<pre>(.*?)</pre>", layout.REPORT.read_text())
+    assert [log.partition(" /")[0] for log in logs] == ["in", "no cc for"]
     assert "The report: results/report.html" in output
     folder.run("snakemake", "--report", "snakemake.html", "--configfile", "mine.yaml")
     assert "speedup.svg" in Path("snakemake.html").read_text()
@@ -106,7 +114,7 @@ def test_a_pack_rebuilds_to_the_byte_and_launches_nothing(folder, tmp_path, monk
         "PYTHONHASHSEED": "7",
     }.items():
         monkeypatch.setenv(name, value)
-    assert "nothing is measured" in folder.snakemake()
+    assert "nothing is measured" in folder.snakemake(status=1)
     assert len(Path("REBUILT.sha256").read_text().splitlines()) > 60
     subprocess.run(["sha256sum", "--check", "--quiet", "REBUILT.sha256"], check=True)
     config = layout.DEFAULT_CONFIG.read_text()
