@@ -38,7 +38,7 @@ class TextTable:
 
     @property
     def numbers(self) -> list[str]:
-        return [cell for row in self.rows for cell in compress(row, self.is_number)]
+        return [cell for row in self.rows for cell in compress(row, self.is_number) if cell]
 
     @property
     def has_intervals(self) -> bool:
