@@ -10,14 +10,16 @@ from pathlib import Path
 import pytest
 from selenium.webdriver.common.by import By
 
-from helpers import LAPTOP, TAKES_TURNS, StudyFolder, require, study, wait_for
+from helpers import TAKES_TURNS, StudyFolder, require, study, wait_for
 from scalestudy import store
 from scalestudy.config.loading import load_config
 from scalestudy.model import layout
+from scalestudy.model.shape import NodeKind
 from scalestudy.plan.planner import make_plan
-from scalestudy.store.records import Record
+from scalestudy.store.records import Record, System
 
 pytestmark = [pytest.mark.slow, TAKES_TURNS]
+ONE_CORE = System(nodes=[NodeKind(cores=1)])
 MARKUP = "</pre><img src=x onerror=alert(1)> & $x$"
 RATE = {"kind": "throughput", "unit": "words/s", "column": "y"}
 # Amdahl's law with a tenth serial: at 8 GPUs the speedup is 4.71, which is 59% of the ideal.
@@ -42,7 +44,8 @@ STUDIES = {
     "long": {"table": "long.csv", "scale": "n", "scaling": "size", "metric": RATE},
     "mixed": study(
         command="bash program.sh {mode}",
-        parameters={"mode": ["fine", "loud", "silent", "slow", "later"]},
+        parameters={"mode": ["fine", "loud", "silent", "slow", "later"], "threads": [2]},
+        oversubscribe=True,
         scaling="compare",
         resources={"time": "2s"},
     ),
@@ -50,7 +53,7 @@ STUDIES = {
         command="solve --size {n}", parameters={"n": [1, 2, 3, 4, 5, 6]}, scaling="size"
     ),
     "ranks": study(command="exit 1", parameters={"replicas": [2]}, repetitions=2, profile=True)
-    | {"wrapper": "env TO={profile_dir}"},
+    | {"wrapper": "env TO={profile_dir}", "oversubscribe": True},
     "unprepared": study(setup="echo no such module; false"),
 }
 
@@ -77,8 +80,8 @@ def made(tmp_path_factory):
         Path("long.csv").write_text("n,y\n" + "".join(rows))
         Path("program.sh").write_text(PROGRAM)
         folder.configure(**STUDIES)
-        store.write(layout.SYSTEM, LAPTOP)
-        for job in make_plan(load_config(), LAPTOP).jobs.values():
+        store.write(layout.SYSTEM, ONE_CORE)
+        for job in make_plan(load_config(), ONE_CORE).jobs.values():
             if job.spec.command.startswith("solve") or job.spec.rank_count > 1:
                 plant_a_failure(job.spec)
             elif job.spec.parameters.get("mode") != "later":
@@ -169,7 +172,7 @@ def test_there_is_a_way_back_from_anywhere(report, width):
 def test_an_exclusion_does_not_look_like_a_failure(report):
     page = report(unfolded=True)
     assert texts(page, "#gpus .intended td") == ["16", "1", "excluded", "the node was busy"]
-    assert texts(page, "#gpus .intended summary") == ["Left out on purpose"]
+    assert texts(page, "#gpus .intended summary") == ["Left out on purpose 16 GPUs"]
     assert "fail" not in find(page, "#gpus").text.lower()
 
 
@@ -264,6 +267,9 @@ def test_nothing_is_empty_and_each_term_is_explained(report):
         assert named and set(terms_of(laws)) == {*named, "Held-back error", "Weight"}
     assert "Universal Scalability Law" in find(page, "#gpus").text
     assert texts(page, "#gpus .findings b, #gpus .cost") == ["A serial part", "costs 41%"]
+    # A program that ends at once loses nothing by sharing its cores.
+    assert "Too few cores or GPUs" in texts(page, "#mixed .findings b")
+    assert "costs" not in find(page, "#mixed .findings").text
 
 
 # The texts that reach beyond the window, or beyond a box that cuts them or scrolls; and numbers

@@ -10,7 +10,10 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from helpers import event, require, study, tabled, write_trace
+from scalestudy import store
 from scalestudy.model import layout
+from scalestudy.render.page import Page
+from scalestudy.render.text_tables import TextTable
 
 pytestmark = pytest.mark.slow
 NAMES = ["<script>alert(1)</script>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]
@@ -165,3 +168,12 @@ def test_an_overlay_names_its_own_scale_and_absent_points(folder):
     figure = Path("results/studies/a/figures/speedup.svg").read_text()
     for text in ("gpus or threads", "b, by threads", "b: Excluded: threads = 8"):
         assert text in figure
+
+
+def test_a_file_that_is_too_large_for_the_page_is_named(folder):
+    file = Path("results/studies/s/runs.csv")
+    store.write_bytes(file, b"n\n" + b"1\n" * 500_000)
+    shown = Page([]).render(
+        "topics/mpi/section.html", functions=TextTable(["n"], [["1"]], [True], file)
+    )
+    assert f"<code>{file}</code>, which is too large" in shown and "data:" not in shown

@@ -67,6 +67,7 @@ def section(page: Page, study: Outline) -> str:
         unusable=_table(study, unusable, lambda _: None, with_source=True),
         unfinished=_table(study, unfinished, lambda run: _UNFINISHED[run.status]),
         intended=_table(study, intended, lambda run: _intent(study, run)),
+        intended_points=_points(study, intended),
     )
 
 
@@ -118,11 +119,17 @@ def _failures(study: Outline, failed: Sequence[RunRow]) -> tuple[list[_Failure],
         room = _MOST_POINTS if len(failures) < _MOST_FAILURES else 0
         further += [run for of_a_point in points[room:] for run in of_a_point]
         if cases := [_case(study, of_a_point) for of_a_point in points[:room]]:
-            where = counted(len(points), "point") if points[1:] else cases[0].place
+            where = _points(study, runs)
             title = f"{counted(len(runs), 'run')} {ENDINGS[runs[0].status]} at {where}"
             next_step = remedy(study, runs[0], names_its_folder=False)
             failures.append(_Failure(title, cases, next_step))
     return failures, further
+
+
+def _points(study: Outline, runs: Sequence[RunRow]) -> str:
+    """The one point by name, or how many."""
+    points = {run.point for run in runs}
+    return labels.place(study, *points) if len(points) == 1 else counted(len(points), "point")
 
 
 def _case(study: Outline, runs: Sequence[RunRow]) -> _Case:
