@@ -31,7 +31,7 @@ TOPIC = Topic(
         Step(
             "draw_regions",
             "figures:draw",
-            inputs=["regions.csv", "breakdown.csv"],
+            inputs=["regions.csv", "breakdown.csv", "profiles.csv", "runs.csv"],
             outputs=figures("regions", "breakdown"),
             applies=_has_profiles,
         ),
@@ -45,7 +45,7 @@ TOPIC = Topic(
         Step(
             "draw_models",
             "figures:draw_models",
-            inputs=["regions.csv", "models.csv"],
+            inputs=["regions.csv", "models.csv", "profiles.csv"],
             outputs=figures("models"),
             applies=_has_models,
         ),

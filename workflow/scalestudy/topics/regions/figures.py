@@ -3,7 +3,7 @@
 import heapq
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -25,6 +25,8 @@ from scalestudy.topics.regions.rows import (
     ModelRow,
     RegionRow,
 )
+from scalestudy.topics.regions.timed_steps import timed_steps
+from scalestudy.topics.regions.wholes import Whole, unit_for, wholes_of
 
 R = TypeVar("R", bound=Row)
 _MOST_STACKED = 9
@@ -37,12 +39,34 @@ _FACTORS: dict[str, Callable[[BreakdownRow], float | None]] = {
     "Computation scaling": lambda row: row.computation_scaling,
     _PRODUCT: lambda row: row.efficiency,
 }
+_DURATION: dict[str, Any] = {
+    "linestyle": "none",
+    "marker": "D",
+    "markersize": 4.5,
+    "color": "0.1",
+    "markeredgecolor": "white",
+    "markeredgewidth": 0.6,
+}
+_TIMED = {"marker": "o", "markerfacecolor": "white", "markeredgecolor": "0.1", "markeredgewidth": 1}
+_CAPTIONS: dict[str, Callable[[Whole], bool]] = {
+    "Threads and GPUs work at the same time, so their regions add up to more than the duration": (
+        lambda whole: whole.overlaps
+    ),
+    "Where a bar is below the duration, the rest of the time is in no region": lambda whole: (
+        whole.has_gaps
+    ),
+    "Some timers hold others, so they stand side by side and do not add up": lambda whole: (
+        whole.timers_nest
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Layer(Row):
     path: str  # empty for all other regions
     mean_time_s: float
+    run_time_s: float
+    timed_step_s: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +83,11 @@ _MODELLED = Table(
 
 
 def draw(study: Outline) -> None:
-    layers, factors = _layers(REGIONS.read(study)), BREAKDOWN.read(study)
+    regions, factors = REGIONS.read(study), BREAKDOWN.read(study)
+    wholes = wholes_of(study, regions)
+    layers = _layers(regions, wholes, timed_steps(study))
     with style.paper_style():
-        style.save(_stacks(study, layers), study.file("figures/regions"))
+        style.save(_stacks(study, layers, wholes.values()), study.file("figures/regions"))
         style.save(_breakdown(study, factors), study.file("figures/breakdown"))
     _LAYERS.write(study, layers)
     BREAKDOWN.write_file(study.figure("breakdown", "csv"), study.parameters, factors)
@@ -79,8 +105,9 @@ def draw_models(study: Outline) -> None:
         for region in regions
         if region.path == model.path and _is_of(region, model)
     ]
+    per_step = _are_steps(wholes_of(study, regions).values())
     with style.paper_style():
-        style.save(_models(study, top, drawn), study.file("figures/models"))
+        style.save(_models(study, top, drawn, per_step=per_step), study.file("figures/models"))
     _MODELLED.write(study, drawn)
 
 
@@ -113,40 +140,65 @@ def _by_series(study: Outline, rows: list[R]) -> tuple[list[tuple[str, list[R]]]
     return shown, left_out if len(shown) < len(series) else ""
 
 
-def _layers(regions: list[RegionRow]) -> list[_Layer]:
+def _layers(
+    regions: list[RegionRow], wholes: dict[Point, Whole], timed: dict[Point, float]
+) -> list[_Layer]:
     """Means over ranks, since the largest times of several regions do not add up."""
     points: dict[Point, dict[str, float]] = defaultdict(dict)
     for region in regions:
         points[region.point][region.path] = region.mean_time_s
-    totals = {region.point: region.point_total_s for region in regions}
     shares: dict[str, float] = {}
     for times in points.values():
         total = sum(times.values()) or 1
         shares |= {p: max(time / total, shares.get(p, 0)) for p, time in times.items() if time > 0}
+    timers_nest = any(whole.timers_nest for whole in wholes.values())
     top = heapq.nlargest(_MOST_STACKED, shares, key=shares.__getitem__)
     layers = []
     for point, times in points.items():
-        stack = {path: times.get(path, 0) for path in top}
-        stack[""] = max(totals[point] - sum(stack.values()), 0)
-        layers += [_Layer(point=point, path=path, mean_time_s=time) for path, time in stack.items()]
+        whole, stack = wholes[point], {path: times.get(path, 0) for path in top}
+        if not timers_nest:
+            stack[""] = max(whole.regions_s - sum(stack.values()), 0)
+        layers += [
+            _Layer(
+                point=point,
+                path=path,
+                mean_time_s=time,
+                run_time_s=whole.run_time_s,
+                timed_step_s=timed.get(point) if whole.is_a_step else None,
+            )
+            for path, time in stack.items()
+        ]
     return layers
 
 
-def _stacks(study: Outline, rows: list[_Layer]) -> Figure:
+def _stacks(study: Outline, rows: list[_Layer], wholes: Collection[Whole]) -> Figure:
     series, left_out = _by_series(study, rows)
     figure, panels = style.panels(study, len(series), "No profile was read", sharey=True)
     names = short_names(dict.fromkeys(r.path for r in rows if r.path))
+    unit, size = unit_for(max((whole.regions_s for whole in wholes), default=0))
+    timers_nest, per_step = any(whole.timers_nest for whole in wholes), _are_steps(wholes)
     entries = {}
     for axes, (title, members) in zip(panels, series, strict=True):
-        points = list(dict.fromkeys(row.point.scaled for row in members))
-        floor = np.zeros(len(points))
-        for index, path in enumerate(dict.fromkeys(row.path for row in members)):
-            times = [row.mean_time_s for row in members if row.path == path]
+        points = {row.point.scaled: row for row in members}
+        floor, xs = np.zeros(len(points)), np.arange(len(points))
+        drawn_paths = dict.fromkeys(row.path for row in members)
+        for index, path in enumerate(drawn_paths):
+            times = [row.mean_time_s / size for row in members if row.path == path]
             look = style.bar(index) if path else {"color": "0.85", "linewidth": 0.4}
-            drawn = axes.bar(range(len(points)), times, 0.7, floor, **look)
+            if timers_nest:  # a stack would count the same time again and again
+                width = 0.8 / len(drawn_paths)
+                beside = xs - 0.4 + (index + 0.5) * width
+                entries[names[path]] = axes.bar(beside, times, width, **look)
+                continue
+            drawn = axes.bar(xs, times, 0.7, floor, **look)
             if path or max(times) > 1e-9 * floor.max():
                 entries[names.get(path, "All other regions")] = drawn
             floor = floor + times
+        if any(whole.overlaps or whole.has_gaps for whole in wholes):
+            label = "Duration of a profiled step" if per_step else "Duration of the trace"
+            durations = [row.run_time_s / size for row in points.values()]
+            (entries[label],) = axes.plot(xs, durations, **_DURATION)
+        entries |= mark_timed_steps(axes, [row.timed_step_s for row in points.values()], size)
         axes.set(title=textwrap.fill(title, 34), xlabel=study.x_label)
         axis.name_points(axes, [study.shown_value(study.scale, point) for point in points])
         axes.use_sticky_edges = False
@@ -154,9 +206,27 @@ def _stacks(study: Outline, rows: list[_Layer]) -> Figure:
         axis.plain_ticks(axes.yaxis)
     if panels:
         panels[0].set_ylim(0, None)
-    style.label_left(panels, "Exclusive time (s), mean of ranks")
-    style.legend_below(figure, dict(reversed(entries.items())), left_out)
+    label = f"Exclusive time ({unit}), mean of ranks"
+    if per_step:
+        label = f"Exclusive time per profiled step\n({unit}), mean of ranks"
+    style.label_left(panels, f"Time ({unit})" if timers_nest else label)
+    captions = [text for text, holds in _CAPTIONS.items() if any(map(holds, wholes))]
+    entries = entries if timers_nest else dict(reversed(entries.items()))
+    style.legend_below(figure, entries, "\n".join([*captions, left_out]))
     return figure
+
+
+def _are_steps(wholes: Collection[Whole]) -> bool:
+    return bool(wholes) and all(whole.is_a_step for whole in wholes)
+
+
+def mark_timed_steps(axes: Axes, steps_s: list[float | None], unit_s: float) -> dict[str, Any]:
+    """Beside bars of profiled steps, which the profiler slows. Gives the legend's entry."""
+    if not any(steps_s):
+        return {}
+    heights = [seconds / unit_s if seconds else np.nan for seconds in steps_s]
+    (drawn,) = axes.plot(range(len(heights)), heights, **_DURATION | _TIMED)
+    return {"Duration of a step without the profiler": drawn}
 
 
 def _breakdown(study: Outline, rows: list[BreakdownRow]) -> Figure:
@@ -187,12 +257,12 @@ def _breakdown(study: Outline, rows: list[BreakdownRow]) -> Figure:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if panels:
         panels[0].set_ylim(0, 1.08 * highest)
-    style.label_left(panels, "Efficiency")
+    style.label_left(panels, "Factors of efficiency")
     style.legend_below(figure, entries, left_out)
     return figure
 
 
-def _models(study: Outline, top: list[str], rows: list[_Modelled]) -> Figure:
+def _models(study: Outline, top: list[str], rows: list[_Modelled], *, per_step: bool) -> Figure:
     figure, panels = style.panels(study, len(top), "No profile was read")
     order, entries = list(labels.by_series(study, rows)), {}
     for axes, (path, name) in zip(panels, short_names(top, 30).items(), strict=True):
@@ -217,7 +287,7 @@ def _models(study: Outline, top: list[str], rows: list[_Modelled]) -> Figure:
         axis.scale_x(axes, sorted(reach), most_ticks=5)
         axes.set_xlabel(study.x_label)
         scale_times(axes)
-    style.label_left(panels, "Exclusive time (s)")
+    style.label_left(panels, f"Exclusive time{' per step' if per_step else ''} (s)")
     caption = "Lines: the models, dotted beyond the measurements"
     style.legend_below(figure, entries, caption if any(row.formula for row in rows) else "")
     return figure

@@ -6,6 +6,16 @@ from scalestudy.topics.regions.call_trees import call_trees
 from scalestudy.topics.regions.rows import BREAKDOWN, MODELS
 
 _TREE_BYTES = 6_000_000  # for all of the page's call trees together
+_DOUBTS = {
+    "noise": "has a trend that cannot be told from noise; if that is its trend in the scaled "
+    "parameter, the prediction is the mean of the measurements",
+    "uncertain": "fits no better than others that predict less than half as much, so the "
+    "prediction is their median",
+    "poor_fit": "misses the measurements by more than 20% on average",
+    "absent": "is of a region that some sizes lack",
+    "too_few_points": "is missing, because it needs profiles at five sizes",
+    "negative": "is left out, because it goes below zero",
+}
 
 
 def section(page: Page, study: Outline) -> str:
@@ -18,4 +28,13 @@ def section(page: Page, study: Outline) -> str:
     if study.has(MODELS.file):
         names.append("models")
     page.scripts.add("topics/regions/call_tree.js")
-    return page.render("topics/regions/section.html", trees=trees, images=page.images(study, names))
+    page.styles.add("topics/regions/call_tree.css")
+    return page.render(
+        "topics/regions/section.html",
+        name=study.name,
+        trees=trees,
+        images=page.images(study, names),
+        statuses={status for tree in trees for status in tree["statuses"]},
+        doubts=_DOUBTS,
+        is_modelled=study.has(MODELS.file),
+    )

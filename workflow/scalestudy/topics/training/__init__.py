@@ -15,7 +15,7 @@ TOPIC = Topic(
         Step(
             "draw_steps",
             "figures:draw",
-            inputs=["steps.csv"],
+            inputs=["steps.csv", "runs.csv"],
             outputs=figures("steps"),
             applies=_is_profiled,
         ),

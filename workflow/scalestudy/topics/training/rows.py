@@ -29,6 +29,10 @@ PHASES = ("forward_s", "backward_s", "optimizer_s")
 # Where a trace does not show a part, its time is in another, which is then named for both.
 _WITHIN = {"waiting_s": "communication_s", **dict.fromkeys(PHASES, "other_s")}
 _MIXED = {"communication_s": "communication or waiting", "other_s": "computing or other code"}
+UNDIVIDED = {
+    "waiting_s": "Communication includes the waiting",
+    "forward_s": "Other includes forward, backward and optimizer",
+}
 HEADINGS = dict(zip(PARTS, _SHORT, strict=True))
 
 
