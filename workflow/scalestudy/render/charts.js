@@ -156,10 +156,10 @@
     let marginLeft = Math.min(longest(up.ticks) * LETTER + 10, width * 0.45);
     const marginRight = 14, flat = text => text.length * LETTER + 6;
     const isSlanted = across.names && spaced(across, width - marginLeft - marginRight, flat).length < across.ticks.length;
-    const letters = Math.min(longest(across.ticks), 20);
+    const letters = longest(across.ticks);
     if (isSlanted) marginLeft = Math.max(marginLeft, letters * LETTER * 0.75 - width / across.names.length / 3);
     const marginBottom = isSlanted ? letters * LETTER * 0.58 + 18 : 22;
-    if (isSlanted) height = Math.max(height, marginBottom + 90);
+    if (isSlanted) height = Math.max(height, marginBottom + 125);
     const xTicks = spaced(across, width - marginLeft - marginRight, isSlanted ? () => 20 : flat);
     const yTicks = spaced(up, height - marginBottom - 10, () => 14);
     const scaleOf = own => ({ type: own.isLog ? "log" : "linear", domain: own.limits, axis: null });
@@ -170,7 +170,7 @@
         across.names ? null : Plot.gridX(xTicks.map(([place]) => place), grid),
         up.names ? null : Plot.gridY(yTicks.map(([place]) => place), grid),
         Plot.frame({ stroke: "var(--rule)" }),
-        axisOf(Plot.axisX, xTicks, isSlanted ? { tickRotate: -35, lineWidth: 11, textOverflow: "ellipsis-middle" } : {}),
+        axisOf(Plot.axisX, xTicks, isSlanted ? { tickRotate: -35 } : {}),
         axisOf(Plot.axisY, yTicks, up.names ? { lineWidth: marginLeft / 12.5 } : {}),
         ...panel.marks.map(mark => marksOf(mark, panel)),
         ...(panel.texts ?? []).map(textOf),
@@ -319,6 +319,7 @@
     const { panels, isStacked, legend = [], caption = "" } = JSON.parse(figure.querySelector("script").textContent);
     const title = figure.querySelector("figcaption b").textContent;
     figure.classList.toggle("wide", panels.length > 1 && !isStacked);
+    figure.classList.toggle("pair", panels.length === 2 && !isStacked);
     figure.append(
       element("div", "panels", ...panels.map(panel => panelOf(panel, isStacked ? STACKED_HEIGHT : HEIGHT, title))),
       element("ul", "legend", ...legend.map(([label, looks]) => element("li", "", swatch(looks), label))),
