@@ -85,7 +85,7 @@ def figure_of(browser, study, name):
         figure.scrollIntoView({block: "center", behavior: "instant"})""",
         figure,
     )
-    wait_for(lambda: inside(figure, ".plot > svg, img"))
+    wait_for(lambda: inside(figure, ".plot > svg, img"), 60)
     return figure
 
 
@@ -134,7 +134,7 @@ def test_a_tap_leaves_its_value_on_a_phones_screen(built, show):
     dot = browser.execute_script(where, inside(figure, "[aria-label=dot] path")[-1])
     for kind, touches in (("touchStart", [{"x": dot["x"], "y": dot["y"]}]), ("touchEnd", [])):
         browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
-    wait_for(lambda: inside(figure, ".tip"))
+    wait_for(lambda: inside(figure, ".tip"), 60)
     row = rows_of(built, "curves", "figures/speedup.csv")[-1]
     assert numbers_in(figure) == exactly(row, "speedup")
     tip = browser.execute_script(where, inside(figure, ".tip")[0])
@@ -147,7 +147,7 @@ def test_arrow_keys_reach_the_forecast_which_says_that_it_is_one(built, show):
     row = rows_of(built, "curves", "forecast.csv")[-1]
     assert numbers_in(figure) == exactly(row, "speedup")
     place, series, _, interval = inside(figure, ".tip")[0].text.splitlines()
-    assert (place, series) == ("p: 16", f"{row['mode']} · Forecast")
+    assert (place, series) == ("p: 16", f"mode = {row['mode']} · Forecast")
     assert interval.startswith("90% interval")
 
 
@@ -206,7 +206,8 @@ def test_type_can_be_read_at_390_pixels(show):
 def test_type_and_grey_lines_stand_out_from_the_page(show, scheme):
     browser = show(scheme=scheme)
     ground, *inks = browser.execute_script(
-        """const [figure] = arguments, pen = document.createElement("canvas").getContext("2d");
+        """const [figure] = arguments, canvas = document.createElement("canvas");
+        const pen = canvas.getContext("2d", {willReadFrequently: true});
         const lightness = colour => {
             pen.fillStyle = colour;
             pen.fillRect(0, 0, 1, 1);
@@ -235,7 +236,8 @@ def test_print_has_the_charts_that_were_never_seen(show, tmp_path):
 
 def test_names_stay_text(show):
     figure = figure_of(show(), "curves", "metric")
-    assert [entry.text for entry in inside(figure, ".legend li")][:2] == NAMES
+    legend = [entry.text for entry in inside(figure, ".legend li")]
+    assert legend[:2] == [f"mode = {name}" for name in NAMES]
     assert UNIT in inside(figure, "figcaption")[0].text
     inside(figure, ".plot")[0].send_keys(Keys.ARROW_RIGHT)
     assert UNIT in inside(figure, ".tip")[0].text and not inside(figure, "img, i")

@@ -228,8 +228,9 @@
       const { mark, x, y, floor } = point, at = pixel(x, y);
       const box = mark.kind === "bars" ? [pixel(x - mark.width / 2, floor), pixel(x + mark.width / 2, y)] : [at, at];
       // Along a line, the pointer is drawn to markers and to round sizes.
-      const handicap = mark.kind === "bars" ? 5 : mark.look.marker || ticks.has(x) ? 0 : 10;
-      return { ...point, at, handicap, spans: d3.transpose(box).map(ends => d3.extent(ends)) };
+      const isBetween = mark.kind === "line" && !mark.look.marker && !ticks.has(x);
+      const handicap = isBetween ? 10 : mark.kind === "bars" ? 5 : 0;
+      return { ...point, at, isBetween, handicap, spans: d3.transpose(box).map(ends => d3.extent(ends)) };
     });
   }
 
@@ -273,9 +274,10 @@
     box.addEventListener("blur", () => box.contains(pointer) && hideTip());
     box.addEventListener("keydown", event => {
       if (event.key === "Escape") hideTip();
-      const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key], stops = view.targets.filter(target => target.handicap < 10);
+      const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
       if (!step || event.altKey || event.metaKey) return;
       event.preventDefault();
+      const stops = d3.sort(view.targets.filter(target => !target.isBetween), target => target.x);
       chosen = (Math.max(chosen, step < 0 ? 0 : -1) + step + stops.length) % stops.length;
       showTip(view, stops[chosen]);
     });
