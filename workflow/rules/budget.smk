@@ -14,4 +14,4 @@ rule count_budget:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

@@ -17,7 +17,7 @@ rule build_environment:
         "Installing {params.pins} into {params.folder}; this takes minutes, once (log: {log})"
     shell:
         "{params.python:q} -P -m scalestudy.execution.build_environment {params.pins:q} {params.folder:q}"
-        " >{log:q} 2>&1 || (tail -n 8 {log:q} >&2; exit 1)"
+        " >{log:q} 2>&1"
 
 
 rule build_variant:
@@ -35,7 +35,7 @@ rule build_variant:
     message:
         "Building {wildcards.build}"
     shell:
-        "{params.python:q} -P -m scalestudy.measure.build {wildcards.build:q} 2>&1 | tee {log:q} >&2"
+        "{params.python:q} -P -m scalestudy.measure.build {wildcards.build:q} >{log:q} 2>&1"
 
 
 rule measure:
@@ -59,7 +59,7 @@ rule measure:
     message:
         "Measuring {wildcards.run}"
     shell:
-        "{params.python:q} -P -m scalestudy.measure {wildcards.run:q} 2>&1 | tee {log:q} >&2"
+        "{params.python:q} -P -m scalestudy.measure {wildcards.run:q} >{log:q} 2>&1"
 
 
 rule close_runs:
@@ -81,4 +81,4 @@ rule close_runs:
     message:
         "Closing the runs of {wildcards.study}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

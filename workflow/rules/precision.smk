@@ -14,7 +14,7 @@ rule compare_precisions:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule draw_precisions:
@@ -33,4 +33,4 @@ rule draw_precisions:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

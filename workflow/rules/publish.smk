@@ -15,7 +15,7 @@ rule write_report:
     message:
         "Making {output}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule pack:
@@ -35,4 +35,4 @@ rule pack:
     message:
         "Making {output}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

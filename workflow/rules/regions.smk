@@ -14,7 +14,7 @@ rule collect_profiles:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule break_down:
@@ -33,7 +33,7 @@ rule break_down:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule draw_regions:
@@ -52,7 +52,7 @@ rule draw_regions:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule model_regions:
@@ -71,7 +71,7 @@ rule model_regions:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule draw_models:
@@ -90,7 +90,7 @@ rule draw_models:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule export_experiment:
@@ -109,4 +109,4 @@ rule export_experiment:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

@@ -14,7 +14,7 @@ rule collect_runs:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule list_profiles:
@@ -33,4 +33,4 @@ rule list_profiles:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

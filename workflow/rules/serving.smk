@@ -14,7 +14,7 @@ rule analyse_serving:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule draw_serving:
@@ -33,4 +33,4 @@ rule draw_serving:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

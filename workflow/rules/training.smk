@@ -14,7 +14,7 @@ rule split_steps:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule rate_flops:
@@ -33,7 +33,7 @@ rule rate_flops:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"
 
 
 rule draw_steps:
@@ -52,4 +52,4 @@ rule draw_steps:
     message:
         "Making {output[0]}"
     shell:
-        "{params.command} 2>&1 | tee {log:q} >&2"
+        "{params.command} >{log:q} 2>&1"

@@ -66,8 +66,7 @@ def _check_room(run: store.RunFolder) -> None:
 
 def _measure(run: store.RunFolder, folder: Path) -> bool:
     spec = store.read(run.spec, Spec)
-    if reason := why_in_vain(spec.smaller):
-        print(f"{spec.run_id}: skipped: {reason}", file=sys.stderr)
+    if why_in_vain(spec.smaller):
         return True
     if cause := failure_of_build(spec.build):
         if not run.record.exists():
@@ -94,8 +93,6 @@ def _measure(run: store.RunFolder, folder: Path) -> bool:
         _check_room(run)
     store.write(run.record, record, durable=True)
     run.claim.unlink(missing_ok=True)
-    if record.cause:
-        print(f"{spec.run_id}: {record.status}: {record.cause}", file=sys.stderr)
     if record.cancelled_for:  # which is no reason to keep the other runs from being made
         return record.cancelled_for != "stop"
     return record.status != "cancelled" and not _may_get_more(record, spec)

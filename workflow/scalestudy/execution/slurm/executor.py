@@ -96,7 +96,8 @@ class _Executor:
             plugin._submitted_job_clusters.add(cluster)
         log = logs / f"{job_id}.log"
         plugin.logger.info(
-            f"Job {job.jobid} has been submitted with SLURM jobid {job_id} (log: {log})."
+            f"Job {job.jobid} has been submitted with SLURM jobid {job_id} (log: {log}).",
+            extra={"jobid": job.jobid, "slurm_job": job_id},
         )
         return SubmittedJobInfo(job, job_id, {"slurm_logfile": log, "is_watched": not is_elsewhere})
 

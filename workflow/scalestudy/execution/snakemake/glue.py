@@ -68,7 +68,9 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
         say([*summary.about_site(prepared.survey.site), *prepared.warnings])
     this_pass = Pass(workflow, prepared, handover)
     patches.stop_at_rule_if(workflow, CLOSING_RULE, this_pass.is_a_round)
-    patches.add_hooks(workflow, Hooks(workflow, prepared, wiring.outdated_files, this_pass))
+    only_lists = arguments.dryrun or arguments.touch or arguments.executor in ("dryrun", "touch")
+    hooks = Hooks(workflow, prepared, wiring.outdated_files, this_pass, shows_jobs=not only_lists)
+    patches.add_hooks(workflow, hooks)
     return wiring
 
 

@@ -1,5 +1,6 @@
 """What we do before and after Snakemake's jobs."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,12 @@ from scalestudy.execution import (
     workfiles,
 )
 from scalestudy.execution.planning import Prepared
+from scalestudy.execution.progress.runs import Runs
 from scalestudy.execution.slurm import executor
 from scalestudy.execution.slurm.accounting import keep_accounting
-from scalestudy.execution.snakemake import markers, neighbours, patches
+from scalestudy.execution.snakemake import logger, markers, neighbours, patches
 from scalestudy.execution.snakemake.passes import Pass
-from scalestudy.execution.snakemake.terminal import fail, plain_errors, say
+from scalestudy.execution.snakemake.terminal import fail, on_ctrl_c, plain_errors, say
 from scalestudy.execution.survey import Survey, take_survey
 from scalestudy.measure import mpi_observer
 from scalestudy.measure.failure import RunFailedError
@@ -42,8 +44,16 @@ def _is_worth_submitting(spec: Spec) -> bool:
 
 class Hooks:
     def __init__(
-        self, workflow: Any, prepared: Prepared, outdated_files: set[Path], this_pass: Pass
+        self,
+        workflow: Any,
+        prepared: Prepared,
+        outdated_files: set[Path],
+        this_pass: Pass,
+        *,
+        shows_jobs: bool,
     ) -> None:
+        self._handler, self._shows_jobs = logger.Handler(workflow), shows_jobs
+        self._display = self._handler.display
         self._outdated_files, self._pass = outdated_files, this_pass
         self._workflow, self._survey = workflow, prepared.survey
         self._outlines = list(prepared.survey.plan.studies.values())
@@ -58,10 +68,19 @@ class Hooks:
     def goes_on(self) -> bool:
         return self._pass.handover.is_due
 
+    def prepare(self) -> None:
+        """A dry run keeps Snakemake's own listing."""
+        if self._shows_jobs:
+            self._handler.take_over()
+
+    def stop_showing(self) -> None:
+        self._display.close()
+
     @plain_errors()
     def start(self) -> None:
         """Called under Snakemake's lock and never in a dry run: specs are frozen here."""
         self._has_started = True
+        on_ctrl_c(self._display.interrupt)
         plan, site, scheduler = self._survey.plan, self._survey.site, self._workflow.scheduler
         say([*self._note_what_is_read(), *self._pass.begin()])
         made = derivations.of_all(self._outlines)
@@ -93,6 +112,10 @@ class Hooks:
             if not folder.record.exists():
                 store.write(folder.spec, replace(self._survey.job(run_id).spec, git_commit=commit))
         self._prepare_builds([plan.jobs[run_id] for run_id in self._run_ids])
+        self._display.open(
+            Runs(self._survey, self._studies(), self._run_ids),
+            steps=sum(job.rule.name in logger.STEP_RULES for job in jobs),
+        )
 
     def _prepare_builds(self, jobs: list[Job]) -> None:
         for build_id, build in {job.build.run_id: job.build for job in jobs if job.build}.items():
@@ -112,19 +135,21 @@ class Hooks:
         return found
 
     def _goes_again(self, run_id: str) -> bool:
-        survey = self._survey
+        survey, error_of_job = self._survey, self._handler.errors.pop(run_id, "its job failed")
         try:
             job = resubmission.after_failure(run_id, survey.plan.jobs, survey.site)
         except (InputError, OSError) as error:  # the next invocation looks again
-            say([f"{run_id}: {error}"])
+            self._display.run_ended(run_id, str(error))
             return False
         if job is None:
             self._pass.failed_jobs.add(run_id)
+            self._display.run_ended(run_id, error_of_job)
             return False
         if job.spec.request == survey.job(run_id).spec.request:
-            say([f"{run_id} goes again"])
+            self._display.run_goes_again(run_id, "was suspended, and goes again")
         else:
-            say([f"{run_id} ran out, and goes again with {summary.limits(job.spec.request)}"])
+            limits = summary.limits(job.spec.request)
+            self._display.run_goes_again(run_id, f"ran out, and goes again with {limits}")
         survey.again[run_id] = job
         return True
 
@@ -132,7 +157,8 @@ class Hooks:
     def succeed(self) -> None:
         if self._workflow.touch:  # which has made nothing
             return
-        if self._pass.is_a_round() and self._pass.hand_over(self._look_again(), has_failed=False):
+        self.stop_showing()
+        if self._hands_over(has_failed=False):
             return
         studies, asked_for = self._studies(), self._asked_for()
         outdated = freshness.outdated(derivations.of_all(self._outlines))
@@ -169,6 +195,7 @@ class Hooks:
     @plain_errors()
     def salvage(self) -> None:
         """Snakemake analyses nothing behind a job that Slurm refused or killed, so we do."""
+        self.stop_showing()
         survey = self._look_again()
         # After Ctrl-C the plugin still submits the jobs that it had begun to.
         if stragglers := [survey.in_queue[i] for i in self._run_ids if i in survey.in_queue]:
@@ -176,9 +203,7 @@ class Hooks:
             survey = self._look_again()
         if self._run_ids:
             keep_accounting(self._run_ids, wait=True)
-            if self._pass.is_a_round() and self._pass.hand_over(
-                self._look_again(), has_failed=True
-            ):
+            if self._hands_over(has_failed=True):
                 return
             derivations.make_all(self._outlines)
             derivations.remove_leftovers(self._outlines)
@@ -186,6 +211,13 @@ class Hooks:
             if left := len(survey.to_measure):
                 lines.append(f"The same command makes the runs that are left: {left}")
             say(lines)
+        if not self._display.is_interrupted:
+            for log in self._workflow.logger_manager.get_logfile()[-1:]:
+                say([f"Not every job was completed. Snakemake's log: {os.path.relpath(log)}"])
+
+    def _hands_over(self, *, has_failed: bool) -> bool:
+        may_go_on = self._pass.is_a_round() and not self._display.is_interrupted
+        return may_go_on and self._pass.hand_over(self._look_again(), has_failed=has_failed)
 
     def end(self) -> None:
         """After the user's own hook, so that a failed run does not keep it from being called."""

@@ -1,7 +1,5 @@
 """Whether this pass of Snakemake makes a round of a budget, and whether another follows it."""
 
-import signal
-from types import FrameType
 from typing import Any
 
 from scalestudy import store
@@ -30,7 +28,6 @@ class Pass:
             ]
             for study in rounds.budgeted(survey)
         }
-        self._was_interrupted = False
         self.failed_jobs: set[str] = set()  # by run id
 
     def is_a_round(self) -> bool:
@@ -48,14 +45,7 @@ class Pass:
         return sorted(job.wildcards.study for job in jobs if self._open.get(job.wildcards.study))
 
     def begin(self) -> list[str]:
-        """Gives what to say. Snakemake does not tell Ctrl-C from a failed job, so we listen too."""
-        if self.is_a_round() and callable(theirs := signal.getsignal(signal.SIGINT)):
-
-            def note(number: int, frame: FrameType | None) -> None:
-                self._was_interrupted = True
-                theirs(number, frame)
-
-            signal.signal(signal.SIGINT, note)
+        """Gives what to say."""
         survey, lines = self._prepared.survey, []
         for name in self._studies():
             jobs = [survey.job(i) for i in self._open[name] if i in survey.to_measure]
@@ -67,7 +57,7 @@ class Pass:
 
     def hand_over(self, survey: Survey, *, has_failed: bool) -> bool:
         """With the survey of how its jobs have ended. Gives whether another pass follows."""
-        if not self.is_a_round() or self._was_interrupted or self._workflow.scheduler._user_kill:
+        if not self.is_a_round() or self._workflow.scheduler._user_kill:
             return False
         states = {state.run.run_id: state for own in survey.states.values() for state in own}
         failed = [states[run_id] for run_id in self.failed_jobs if run_id in states]

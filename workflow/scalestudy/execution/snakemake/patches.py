@@ -11,9 +11,11 @@ from snakemake_interface_common.exceptions import WorkflowError
 
 
 class Hooks(Protocol):
+    def prepare(self) -> None: ...
     def start(self) -> None: ...
     def succeed(self) -> None: ...
     def salvage(self) -> None: ...
+    def stop_showing(self) -> None: ...
     def end(self) -> None: ...
     def is_continued(self) -> bool: ...
     def goes_on(self) -> bool: ...
@@ -34,12 +36,15 @@ def add_hooks(workflow: Any, ours: Hooks) -> None:
         workflow._onstart = _both(ours.start, start)
         workflow._onsuccess = _both(ours.succeed, success)
         workflow._onerror = _both(ours.salvage, error, even_if_ours_fails=True)
+        ours.prepare()
         try:
             outcome = execute(*arguments, **options)
         except WorkflowError:
             if ours.goes_on():
                 return None
             raise
+        finally:
+            ours.stop_showing()
         ours.end()
         return outcome
 

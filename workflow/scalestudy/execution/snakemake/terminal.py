@@ -1,8 +1,10 @@
 """How we speak from within Snakemake's process."""
 
 import contextlib
+import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import NoReturn
 
 from scalestudy.model.errors import InputError
@@ -11,6 +13,17 @@ from scalestudy.model.errors import InputError
 def say(lines: list[str]) -> None:
     if lines:
         print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def on_ctrl_c(note: Callable[[], None]) -> None:
+    """Snakemake does not tell Ctrl-C from a failed job, so we listen too."""
+    if callable(theirs := signal.getsignal(signal.SIGINT)):
+
+        def both(number: int, frame: FrameType | None) -> None:
+            note()
+            theirs(number, frame)
+
+        signal.signal(signal.SIGINT, both)
 
 
 def fail(message: str) -> NoReturn:

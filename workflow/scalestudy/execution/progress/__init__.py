@@ -1,0 +1,1 @@
+"""What an invocation shows while its jobs run."""

@@ -1,0 +1,144 @@
+"""Follow the jobs, and show a live table on a terminal or a line for each run in a log.
+
+Snakemake's threads call in here, and one of ours looks around each second, so all takes a lock.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from scalestudy.execution.progress import screen, wording
+from scalestudy.execution.progress.job_logs import JobLog
+from scalestudy.execution.progress.runs import Ending, Runs
+from scalestudy.model.errors import InputError
+from scalestudy.model.quantities import counted
+
+_TICK_S = 1
+_TICKS_A_LOOK = 3  # at the folders of Slurm's jobs, which are on a shared file system
+_MOST_NAMED = 4
+
+
+class Display:
+    def __init__(self, *, is_quiet: bool, may_draw: bool) -> None:
+        self._is_quiet, self._may_draw = is_quiet, may_draw and not is_quiet
+        self._screen, self._lock = screen.Screen(), threading.RLock()
+        self._is_over = threading.Event()
+        self._runs: Runs | None = None
+        self._logs: dict[int, JobLog] = {}  # by Snakemake's number of the job
+        self._writers: set[int] = set()  # the user's jobs, which may write to the terminal
+        self._steps = self._steps_made = 0
+        self._has_begun = False
+        self.is_interrupted = False
+
+    def interrupt(self) -> None:
+        """From a signal's handler, so it takes no lock."""
+        self.is_interrupted = True
+
+    def say(self, lines: Iterable[str]) -> None:
+        with self._lock:
+            self._screen.say(lines)
+
+    def tell(self, line: str) -> None:
+        """What --quiet leaves out."""
+        self.say([] if self._is_quiet else [line])
+
+    def open(self, runs: Runs, steps: int) -> None:
+        self._runs, self._steps = runs, steps
+        if runs.ids:
+            where = "through Slurm" if runs.is_slurm else "on this machine"
+            self.tell(f"Measuring {counted(len(runs.ids), 'run')} {where}.")
+        threading.Thread(target=self._keep_looking, daemon=True).start()
+
+    def close(self) -> None:
+        """The table stays, for what was spent."""
+        with self._lock:
+            was_drawn = self._is_live()
+            self._is_over.set()
+            self._screen.clear()
+            if was_drawn and not self.is_interrupted:
+                self._screen.say(self._table())
+
+    def job_began(self, job: int, log: Path | None, *, is_the_users: bool = False) -> None:
+        with self._lock:
+            self._has_begun = True
+            if log:
+                self._logs[job] = JobLog(log)
+            if is_the_users:
+                self._writers.add(job)
+                self._screen.clear()
+
+    def job_ended(self, job: int) -> None:
+        with self._lock:
+            self._writers.discard(job)
+            if (log := self._logs.pop(job, None)) and not self.is_interrupted:
+                self.say(log.news(has_ended=True))
+
+    def step_began(self) -> None:
+        with self._lock:
+            if not self._steps_made and not self._is_live():
+                self.tell("Making the tables and figures.")
+            self._steps_made += 1
+
+    def run_began(self, run_id: str) -> None:
+        with self._lock:
+            if self._runs:
+                self._runs.begin(run_id)
+
+    def run_submitted(self, run_id: str, slurm_job: str) -> None:
+        with self._lock:
+            if self._runs:
+                self._runs.slurm_jobs[run_id] = slurm_job
+
+    def run_ended(self, run_id: str, error: str | None = None) -> None:
+        """`error` is said if it has left no record, as when Slurm refused it."""
+        with self._lock:
+            if self._runs and not self.is_interrupted:
+                self._show(self._runs.end(run_id, error))
+
+    def run_goes_again(self, run_id: str, how: str) -> None:
+        with self._lock:
+            if self._runs:
+                self._runs.go_again(run_id)
+                self.say([f"{self._runs.name_of(run_id)} {how}"])
+
+    def _show(self, endings: Iterable[Ending]) -> None:
+        for ending in endings:
+            if ending.is_a_failure or not (self._is_quiet or self._is_live()):
+                self.say(ending.lines)
+
+    def _is_live(self) -> bool:
+        return self._may_draw and not self._is_over.is_set() and screen.has_the_terminal()
+
+    def _keep_looking(self) -> None:
+        ticks = 0
+        while not self._is_over.wait(_TICK_S):
+            ticks += 1
+            # A file server's hiccup, or a terminal that has gone, must not end the study.
+            with self._lock, suppress(OSError, InputError):
+                if self._is_over.is_set() or self.is_interrupted or not self._has_begun:
+                    continue
+                assert self._runs
+                if not self._runs.is_slurm or ticks % _TICKS_A_LOOK == 0:
+                    self._show(self._runs.look_at_jobs())
+                    self.say([line for log in self._logs.values() for line in log.news()])
+                if self._is_live() and not self._writers:
+                    self._screen.draw([*self._table(), *self._now()])
+
+    def _table(self) -> list[str]:
+        if not (self._runs and self._runs.tallies):
+            return []
+        runs = self._runs
+        return wording.table(
+            runs.tallies, runs.under_way(), is_slurm=runs.is_slurm, width=screen.width()
+        )
+
+    def _now(self) -> Iterator[str]:
+        assert self._runs
+        under_way = self._runs.under_way()
+        for run_id, cost in list(under_way.items())[:_MOST_NAMED]:
+            yield f"Running {self._runs.name_of(run_id)}, for {wording.clock(cost.seconds or 0)}"
+        if len(under_way) > _MOST_NAMED:
+            yield f"and {len(under_way) - _MOST_NAMED} more"
+        if self._steps_made and not under_way:
+            yield f"Making the tables and figures: step {self._steps_made} of {self._steps}"
