@@ -209,8 +209,11 @@ class StudyFolder:
             # Ctrl-C is ignored in whatever a shell starts in the background, perhaps pytest.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        self._started.append(process)
+        self.keep_track_of(process)
         return process
+
+    def keep_track_of(self, process):
+        self._started.append(process)
 
     def end_what_is_left(self):
         for process in self._started:

@@ -82,7 +82,7 @@ def test_nothing_reruns_or_deletes_a_measurement(folder, tmp_path, monkeypatch):
     source.write_text(source.read_text().replace(scalestudy.__version__, "99.0"))
     monkeypatch.setenv("PYTHONPATH", str(upgraded.parent))
     output = folder.snakemake(SCALING)
-    assert f"Making {SCALING}" in output
+    assert f"Making {SCALING}" in max(Path(".snakemake/log").iterdir()).read_text()
     assert "2 stale (scalestudy changed)" in output
     assert folder.measurements() == first
     assert sorted(executions()) == ["1", "2"]

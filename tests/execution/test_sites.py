@@ -132,7 +132,7 @@ def test_behind_a_wrapper_of_sbatch_jobs_keep_their_ids(folder, script):
     output = folder.run("snakemake", *tables("s"), *FAST)
     for run in folder.table("s"):
         assert folder.logs(run["run_id"]) == [f"{run['slurm_job_id']}\n"]
-        assert f"SLURM jobid {run['slurm_job_id']} " in output
+        assert f"(job {run['slurm_job_id']})" in output
 
 
 @pytest.mark.usefixtures("on_the_cluster")

@@ -16,6 +16,7 @@ from scalestudy.execution.slurm import executor
 from scalestudy.execution.snakemake import patches
 from scalestudy.execution.snakemake.handover import CONFIG, Handover
 from scalestudy.execution.snakemake.hooks import Hooks
+from scalestudy.execution.snakemake.logger import Handler
 from scalestudy.execution.snakemake.passes import CLOSING_RULE, Pass
 from scalestudy.execution.snakemake.terminal import fail, plain_errors, say
 from scalestudy.execution.snakemake.wiring import PlannedWiring, RefusingWiring, Wiring
@@ -29,6 +30,10 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
     arguments, handover = _arguments(), Handover()
     atexit.register(handover.go_on)  # before the lock's own, so that it comes after it
     executor.keep_the_way_to_slurm()
+    handler = Handler(workflow)
+    # A dry run keeps Snakemake's own listing.
+    if not (arguments.dryrun or arguments.touch or arguments.executor in ("dryrun", "touch")):
+        patches.around_execution(workflow, handler.take_over, handler.display.close)
     settings = workflow.config_settings
     files = settings.configfiles
     # Snakemake would pass --configfile on to the jobs, which fail if it is half edited by then.
@@ -68,9 +73,9 @@ def connect(workflow: Any, configfile: Path) -> Wiring:
         say([*summary.about_site(prepared.survey.site), *prepared.warnings])
     this_pass = Pass(workflow, prepared, handover)
     patches.stop_at_rule_if(workflow, CLOSING_RULE, this_pass.is_a_round)
-    only_lists = arguments.dryrun or arguments.touch or arguments.executor in ("dryrun", "touch")
-    hooks = Hooks(workflow, prepared, wiring.outdated_files, this_pass, shows_jobs=not only_lists)
-    patches.add_hooks(workflow, hooks)
+    patches.add_hooks(
+        workflow, Hooks(workflow, prepared, wiring.outdated_files, this_pass, handler)
+    )
     return wiring
 
 

@@ -49,11 +49,9 @@ class Hooks:
         prepared: Prepared,
         outdated_files: set[Path],
         this_pass: Pass,
-        *,
-        shows_jobs: bool,
+        handler: logger.Handler,
     ) -> None:
-        self._handler, self._shows_jobs = logger.Handler(workflow), shows_jobs
-        self._display = self._handler.display
+        self._handler, self._display = handler, handler.display
         self._outdated_files, self._pass = outdated_files, this_pass
         self._workflow, self._survey = workflow, prepared.survey
         self._outlines = list(prepared.survey.plan.studies.values())
@@ -67,14 +65,6 @@ class Hooks:
 
     def goes_on(self) -> bool:
         return self._pass.handover.is_due
-
-    def prepare(self) -> None:
-        """A dry run keeps Snakemake's own listing."""
-        if self._shows_jobs:
-            self._handler.take_over()
-
-    def stop_showing(self) -> None:
-        self._display.close()
 
     @plain_errors()
     def start(self) -> None:
@@ -97,6 +87,7 @@ class Hooks:
             patches.submit_only_if(scheduler, lambda i: _is_worth_submitting(plan.jobs[i].spec))
         else:
             patches.keep_runs_alone(scheduler)
+        patches.log_each_end(scheduler)
         patches.restart_only_if(scheduler, self._goes_again)
         self._run_ids = [job.wildcards.run for job in jobs if patches.is_run(job)]
         if site.can_measure and any(self._workflow.dag.checkpoint_jobs):
@@ -157,7 +148,7 @@ class Hooks:
     def succeed(self) -> None:
         if self._workflow.touch:  # which has made nothing
             return
-        self.stop_showing()
+        self._display.close()
         if self._hands_over(has_failed=False):
             return
         studies, asked_for = self._studies(), self._asked_for()
@@ -195,7 +186,7 @@ class Hooks:
     @plain_errors()
     def salvage(self) -> None:
         """Snakemake analyses nothing behind a job that Slurm refused or killed, so we do."""
-        self.stop_showing()
+        self._display.close()
         survey = self._look_again()
         # After Ctrl-C the plugin still submits the jobs that it had begun to.
         if stragglers := [survey.in_queue[i] for i in self._run_ids if i in survey.in_queue]:

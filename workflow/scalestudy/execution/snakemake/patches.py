@@ -11,14 +11,26 @@ from snakemake_interface_common.exceptions import WorkflowError
 
 
 class Hooks(Protocol):
-    def prepare(self) -> None: ...
     def start(self) -> None: ...
     def succeed(self) -> None: ...
     def salvage(self) -> None: ...
-    def stop_showing(self) -> None: ...
     def end(self) -> None: ...
     def is_continued(self) -> bool: ...
     def goes_on(self) -> bool: ...
+
+
+def around_execution(workflow: Any, before: Callable[[], None], after: Callable[[], None]) -> None:
+    """Snakemake's other modes, such as --lint or --summary, do not come here."""
+    execute = workflow.execute
+
+    def execute_between(*arguments: Any, **options: Any) -> Any:
+        before()
+        try:
+            return execute(*arguments, **options)
+        finally:
+            after()
+
+    workflow.execute = execute_between
 
 
 def add_hooks(workflow: Any, ours: Hooks) -> None:
@@ -36,15 +48,12 @@ def add_hooks(workflow: Any, ours: Hooks) -> None:
         workflow._onstart = _both(ours.start, start)
         workflow._onsuccess = _both(ours.succeed, success)
         workflow._onerror = _both(ours.salvage, error, even_if_ours_fails=True)
-        ours.prepare()
         try:
             outcome = execute(*arguments, **options)
         except WorkflowError:
             if ours.goes_on():
                 return None
             raise
-        finally:
-            ours.stop_showing()
         ours.end()
         return outcome
 
@@ -97,6 +106,11 @@ def restart_only_if(scheduler: Any, goes_again: Callable[[str], bool]) -> None:
         handle_error(job, *arguments, **options)
 
     scheduler._handle_error = decide
+
+
+def log_each_end(scheduler: Any) -> None:
+    """Also under --quiet, which still keeps it off the terminal. We follow the jobs by it."""
+    scheduler.print_progress = True
 
 
 def pace_only_submissions(scheduler: Any) -> None:
