@@ -1,17 +1,17 @@
 """The lines for a run that has ended, and the table of all studies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from scalestudy import store
 from scalestudy.execution.progress.tally import Tally, TimeLeft
-from scalestudy.measure.failure import last_lines
 from scalestudy.model.cost import Cost
 from scalestudy.model.outline import Outline, PlannedRun
 from scalestudy.model.quantities import show_seconds
+from scalestudy.store.failures import evidence
 from scalestudy.store.records import Spec
 from scalestudy.store.states import RunState
 
-_SHOWN_LINES, _SHOWN_LETTERS = 10, 300
+_SHOWN_LINES = 10
 _BAR = 16
 
 
@@ -31,23 +31,23 @@ def outcome(study: Outline, state: RunState, error: str | None) -> str:
     return f"{digits} {study.metric.unit}"
 
 
-def last_output(state: RunState) -> Iterator[str]:
-    folder = store.RunFolder(state.run.run_id)
-    log = folder.rank_log(0)
-    yield from quoted(last_lines(log))
-    yield f"    Its log: {log}"
+def last_output(state: RunState) -> list[str]:
+    found = evidence(state.run.run_id, state.cause or "")
+    if found.log is None or found.key == "build":  # which has shown its own
+        return []
+    if not found.log.lines:
+        return [f"    Its log is empty: {found.log.path}"]
+    return [*quoted(found.log.lines), f"    Its log: {found.log.path}"]
 
 
 def building(build_id: str) -> str:
     spec = store.read(store.BuildFolder(build_id).spec, Spec)
-    variant = " ".join(
-        f"{name}={spec.parameters[name]}" for name in spec.variant if name in spec.parameters
-    )
+    variant = " ".join(f"{name}={value}" for name, value in spec.parameters.items())
     return f"Building the program for {variant}." if variant else "Building the program."
 
 
 def quoted(lines: Sequence[str]) -> list[str]:
-    return [f"    | {line[:_SHOWN_LETTERS]}" for line in lines[-_SHOWN_LINES:]]
+    return [f"    | {line}" for line in lines[-_SHOWN_LINES:]]
 
 
 def clock(seconds: float) -> str:
