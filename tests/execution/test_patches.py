@@ -37,6 +37,13 @@ def test_add_hooks_knows_workflow_execute():
     assert source.index("self.scheduler = ") < source.index("self._onstart")
 
 
+def test_the_handler_knows_when_the_scheduler_logs_a_start_and_an_end():
+    source = inspect.getsource(JobScheduler.schedule)
+    assert source.index("self.running.update(run)") < source.index("LogEvent.JOB_STARTED")
+    assert source.index("LogEvent.JOB_STARTED") < source.index("self.run(")
+    assert lines_with("print_progress", JobScheduler._finish_jobs) == ["if self.print_progress:"]
+
+
 def test_restart_only_if_knows_job_scheduler_handle_error():
     assert digest(JobScheduler._handle_error) == "2b7e05b927bf"
     assert lines_with("self._handle_error(", JobScheduler._error_jobs)

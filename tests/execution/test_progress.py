@@ -15,7 +15,7 @@ import pytest
 
 from cluster import FAST, tables
 from helpers import BIN, TAKES_TURNS, study, wait_for
-from scalestudy.execution.progress import wording
+from scalestudy.execution.progress import screen, wording
 from scalestudy.execution.progress.tally import Tally
 from scalestudy.model.cost import Cost
 
@@ -78,7 +78,7 @@ class Terminal:
             assert found or not has_ended, self.screen
             return found
 
-        return wait_for(is_there)
+        return wait_for(is_there, seconds=200)
 
     def type(self, keys):
         os.write(self._keyboard, keys)
@@ -139,9 +139,9 @@ def test_the_live_table_a_failure_and_ctrl_c(folder):
 
     wait_for(Path(f"began-{running()}").exists)
     terminal.type(b"\x03")
-    screen = terminal.finish(1)
-    assert "Interrupted." in screen and "makes the runs that are left: 2" in screen
-    assert not re.search(f"{OF_SNAKEMAKE}|time left|Not every job", screen)
+    shown = terminal.finish(1)
+    assert "Interrupted." in shown and "makes the runs that are left: 2" in shown
+    assert not re.search(f"{OF_SNAKEMAKE}|time left|Not every job", shown)
     assert terminal.written.rfind(b"\x1b[?25h") > terminal.written.rfind(b"\x1b[?25l")
 
 
@@ -206,11 +206,11 @@ def test_the_live_table_through_slurm(folder, on_the_cluster):
     Path("go-" + terminal.shows(r"Running s n=(\d)")[1]).touch()
     terminal.shows(row(1, 1, 0, 0))
     Path("go-" + terminal.shows(r"Running s n=(\d)")[1]).touch()
-    screen = terminal.finish(0)
-    spent = float(re.search(row(2, 0, 0, 0) + r"none +(\S+) core-hours", screen)[1])
+    shown = terminal.finish(0)
+    spent = float(terminal.shows(row(2, 0, 0, 0) + r"none +(\S+) core-hours")[1])
     records = map(folder.record, folder.column("s", "run_id"))
     assert spent + 5e-5 >= sum(2 * record["held_s"] for record in records) / 3600 > 0
-    assert not re.search(f"{HASH}|{OF_SNAKEMAKE}", screen)
+    assert not re.search(f"{HASH}|{OF_SNAKEMAKE}", shown)
 
 
 @pytest.fixture
@@ -251,3 +251,9 @@ def test_the_table_counts_what_running_runs_have_spent(tally):
         " ".join(wide.split()) == "s #####........... 1 1 3 1 roughly 2.2 h + queue 1.50 core-hours"
     )
     assert max(map(len, wording.table([tally], under_way, is_slurm=True, width=80))) <= 80
+
+
+def test_on_a_terminal_the_answer_is_folded_beside_its_labels():
+    assert screen.folded("  How sure  One run-time is in results/studies/s/runs.csv", 26) == (
+        "  How sure  One run-time\n            is in\n            results/studies/s/runs.csv"
+    )

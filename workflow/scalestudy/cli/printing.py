@@ -6,11 +6,19 @@ from collections.abc import Iterable
 import msgspec
 from rich.console import Console
 
+from scalestudy.execution.progress.screen import folded
+
 
 def show(lines: object) -> None:
     # Users' text is no markup, and a pipe gets whole lines.
     width = None if sys.stdout.isatty() else 10_000
-    Console(markup=False, highlight=False, emoji=False, width=width).print(lines)
+    console = Console(markup=False, highlight=False, emoji=False, width=width)
+    if isinstance(lines, str) and width is None:
+        console.print(
+            "\n".join(folded(line, console.width) for line in lines.split("\n")), soft_wrap=True
+        )
+    else:
+        console.print(lines)
 
 
 def show_all(items: Iterable[object]) -> None:

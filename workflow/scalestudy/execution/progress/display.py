@@ -59,12 +59,12 @@ class Display:
             if was_drawn and not self.is_interrupted:
                 self._screen.say(self._table())
 
-    def job_began(self, job: int, log: Path | None, *, is_the_users: bool = False) -> None:
+    def job_began(self, job: int, log: Path | None, *, may_write: bool = False) -> None:
         with self._lock:
             self._has_begun = True
             if log:
                 self._logs[job] = JobLog(log)
-            if is_the_users:
+            if may_write:
                 self._writers.add(job)
                 self._screen.clear()
 

@@ -3,8 +3,9 @@
 import os
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -24,6 +25,17 @@ def has_the_terminal() -> bool:
 
 def width() -> int:
     return os.get_terminal_size(sys.stderr.fileno()).columns or 80
+
+
+def folded(line: str, columns: int) -> str:
+    """Between words, and under the text's start, so that labels such as "Result" stand out."""
+    start = re.match(r" +\w+(?: \w+)? {2,}| *", line)
+    assert start
+    indent = " " * len(start[0])
+    if len(line) <= columns or "\n" in line or len(indent) > columns // 2:
+        return line
+    whole_words: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    return textwrap.fill(line, columns, subsequent_indent=indent, **whole_words)
 
 
 class Screen:

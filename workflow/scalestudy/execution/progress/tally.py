@@ -24,7 +24,8 @@ class TimeLeft:
 class Tally:
     def __init__(self, study: Outline, runs: Mapping[str, PlannedRun]) -> None:
         self.study, self.runs = study, runs
-        self.core_hours = self.gpu_hours = 0.0  # of the attempts that have ended
+        self.uses_gpus = any(run.shape and run.shape.gpus for run in runs.values())
+        self.hours = 0.0  # of the attempts that have ended
         self.done, self.failed = set[str](), set[str]()
         self._points = {run_id: study.point(run.parameters) for run_id, run in runs.items()}
         self._open = Counter(self._points.values())
@@ -48,8 +49,10 @@ class Tally:
         self._expected = None
 
     def spend(self, cost: Cost) -> None:
-        self.core_hours += cost.core_hours or 0
-        self.gpu_hours += cost.gpu_hours or 0
+        self.hours += self.hours_of(cost)
+
+    def hours_of(self, cost: Cost) -> float:
+        return (cost.gpu_hours if self.uses_gpus else cost.core_hours) or 0
 
     def learn(self, run: PlannedRun, seconds: float) -> None:
         """From a run that ended well, in this invocation or an earlier one."""

@@ -59,9 +59,10 @@ def duration(left: TimeLeft, side_by_side: int = 1) -> str:
     return f"{'roughly' if left.is_rough else 'about'} {clock(seconds)}"
 
 
-def hours(core_hours: float, gpu_hours: float) -> str:
-    number, unit = (gpu_hours, "GPU-hours") if gpu_hours else (core_hours, "core-hours")
-    return f"{number:,.{4 if number < 0.1 else 2 if number < 100 else 0}f} {unit}"
+def _spent(tally: Tally, running: Sequence[Cost]) -> str:
+    hours = tally.hours + sum(map(tally.hours_of, running))
+    decimals = 4 if hours < 0.1 else 2 if hours < 100 else 0
+    return f"{hours:,.{decimals}f} {'GPU' if tally.uses_gpus else 'core'}-hours"
 
 
 def table(
@@ -80,13 +81,9 @@ def table(
             time_left = duration(left, len(running)) + (" + queue" if is_slurm and queued else "")
         else:
             time_left = "unknown"
-        spent = hours(
-            tally.core_hours + sum(cost.core_hours or 0 for cost in running),
-            tally.gpu_hours + sum(cost.gpu_hours or 0 for cost in running),
-        )
         bar = ("#" * (_BAR * ended // total)).ljust(_BAR, ".")
         counts = (len(tally.done), len(running), queued, len(tally.failed))
-        rows.append([tally.study.name, bar, *map(str, counts), time_left, spent])
+        rows.append([tally.study.name, bar, *map(str, counts), time_left, _spent(tally, running)])
     lines = _aligned(rows)
     return lines if max(map(len, lines)) <= width else _aligned([r[:1] + r[2:] for r in rows])
 

@@ -17,12 +17,18 @@ from scalestudy import RULES
 from scalestudy.execution import derivations, steps
 from scalestudy.execution.progress import wording
 from scalestudy.execution.progress.display import Display
-from scalestudy.execution.snakemake.neighbours import is_our_rule
+from scalestudy.execution.snakemake.neighbours import is_ours
+from scalestudy.execution.snakemake.patches import is_run
 from scalestudy.measure.failure import last_lines
 
 STEP_RULES = {*steps.STEPS, derivations.REPORT, "pack"}
+_INSTALLING = "build_environment"
 _WORTH_SAYING = (NOTHING_TO_BE_DONE_MSG, "Waiting at most", "Will exit after")
-_SAID_BY_US = ("Exiting because a job execution failed", "At least one job did not complete")
+_NO_NEWS = (
+    "Exiting because a job execution failed",
+    "At least one job did not complete",
+    "should work reliably for status queries",
+)
 
 
 class Handler(LogHandlerBase):
@@ -35,7 +41,7 @@ class Handler(LogHandlerBase):
         super().__init__(settings, None)
         self._workflow = workflow
         # With --verbose or --logger, Snakemake's own output stays, and ours goes beside it.
-        theirs = (h for h in self._logger.handlers if h.name == "DefaultStreamHandler")
+        theirs = (one for one in self._logger.handlers if one.name == "DefaultStreamHandler")
         self._replaced = None if settings.verbose or settings.debug_dag else next(theirs, None)
         is_quiet = bool({Quietness.PROGRESS, Quietness.ALL} & set(settings.quiet or ()))
         self.display = Display(is_quiet=is_quiet, may_draw=self._replaced is not None)
@@ -49,85 +55,75 @@ class Handler(LogHandlerBase):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            if not self._follow(record.__dict__) and self._is_worth_saying(record):
-                assert self._replaced
+            if not self._follow(record) and self._replaced and self._is_worth_saying(record):
                 self.display.say([self._replaced.format(record)])
         except Exception:  # as in any handler: the study goes on
             self.handleError(record)
 
-    def _follow(self, fields: dict[str, Any]) -> bool:
+    def _follow(self, record: Any) -> bool:
         """Gives whether all has been said of it."""
-        event, number = fields.get("event"), fields.get("jobid", fields.get("job_id", -1))
-        if event == LogEvent.JOB_INFO:
-            self._begin(number, fields)
-        elif "slurm_job" in fields and (run_id := self._run_id(number)):
-            self.display.run_submitted(run_id, fields["slurm_job"])
+        event = getattr(record, "event", None)
+        if event == LogEvent.JOB_STARTED:  # the Slurm plugin logs no JOB_INFO
+            for started in list(self._workflow.scheduler.running):
+                for job in started.jobs if started.is_group() else [started]:
+                    if started.jobid in record.jobs:
+                        self._begin(job, is_here=started.is_local)
         elif event == LogEvent.JOB_FINISHED:
-            self.display.job_ended(number)
-            if run_id := self._run_id(number):
-                self.display.run_ended(run_id)
-            self._jobs.pop(number, None)
+            self.display.job_ended(record.job_id)
+            if (job := self._jobs.pop(record.job_id, None)) and is_run(job):
+                self.display.run_ended(job.wildcards.run)
         elif event == LogEvent.JOB_ERROR:
-            return self._fail(number, fields)
-        return "slurm_job" in fields or event in (LogEvent.JOB_INFO, LogEvent.JOB_FINISHED)
+            self.display.job_ended(record.jobid)
+            if (job := self._jobs.pop(record.jobid, None)) and is_ours(job):
+                self._fail(job, record.rule_msg or "", record.log)
+                return True
+        elif hasattr(record, "slurm_job"):
+            if (job := self._jobs.get(record.jobid)) and is_run(job):
+                self.display.run_submitted(job.wildcards.run, record.slurm_job)
+            return True
+        elif str(record.msg).startswith("Terminating processes on user request"):
+            self.display.say(["Interrupted. Whatever is under way is being cancelled."])
+        return False
 
-    def _run_id(self, number: int) -> str | None:
-        job = self._jobs.get(number)
-        return job["wildcards"]["run"] if job and job["rule_name"] == "measure" else None
-
-    def _is_ours(self, fields: dict[str, Any]) -> bool:
-        return is_our_rule(self._workflow.get_rule(fields["rule_name"]))
-
-    def _begin(self, number: int, fields: dict[str, Any]) -> None:
-        rule, is_here = fields["rule_name"], fields["local"]
-        if not self._is_ours(fields):
-            self.display.job_began(number, None, is_the_users=is_here)
+    def _begin(self, job: Any, *, is_here: bool) -> None:
+        self._jobs[job.jobid], rule = job, job.rule.name
+        if not is_ours(job):
+            self.display.job_began(job.jobid, None, may_write=is_here)
+            named = " ".join([rule, *(f"{name}={value}" for name, value in job.wildcards.items())])
             if self._replaced:
-                wildcards = (f"{name}={value}" for name, value in fields["wildcards"].items())
-                self.display.tell(
-                    fields["rule_msg"] or " ".join(["Running rule", rule, *wildcards])
-                )
+                self.display.tell(job.message or f"Running rule {named}")
             return
-        self._jobs[number] = fields
-        is_wordy = rule in ("all", "build_environment")  # a date, and all that pip says
-        self.display.job_began(number, None if is_wordy else Path(fields["log"][0]))
-        if rule == "measure" and is_here:
-            self.display.run_began(fields["wildcards"]["run"])
+        is_wordy = rule in ("all", _INSTALLING)  # a date, and all that pip says
+        self.display.job_began(job.jobid, None if is_wordy else Path(job.log[0]))
+        if is_run(job) and is_here:
+            self.display.run_began(job.wildcards.run)
         elif rule in STEP_RULES:
             self.display.step_began()
-        elif rule == "build_environment":
-            self.display.say([fields["rule_msg"]])
+        elif rule == _INSTALLING:
+            self.display.say([job.message])
         elif rule == "build_variant":
-            self.display.tell(wording.building(fields["wildcards"]["build"]))
+            self.display.tell(wording.building(job.wildcards.build))
 
-    def _fail(self, number: int, fields: dict[str, Any]) -> bool:
-        self.display.job_ended(number)
-        run_id, job = self._run_id(number), self._jobs.pop(number, None)
-        if run_id:  # the hooks say what became of it, once that is known
-            reason = (fields["rule_msg"] or "").partition("For further error")[0].strip()
-            logs = ", ".join(log for log in fields["log"] if Path(log).exists())
-            self.errors[run_id] = (reason or "its job failed") + (f" (log: {logs})" if logs else "")
-        elif job and not self.display.is_interrupted:
-            log = Path(job["log"][0])
-            tail = (
-                wording.quoted(last_lines(log)) if job["rule_name"] == "build_environment" else []
-            )
-            self.display.say([f"The step {job['rule_name']} failed; its log is {log}", *tail])
-        return self._is_ours(fields) or self.display.is_interrupted
+    def _fail(self, job: Any, reason: str, logs: list[str]) -> None:
+        if is_run(job):  # the hooks say what became of it, once that is known
+            reason = reason.partition("For further error")[0].strip() or "its job failed"
+            there = ", ".join(log for log in logs if Path(log).exists())
+            self.errors[job.wildcards.run] = f"{reason} (log: {there})" if there else reason
+        elif not self.display.is_interrupted:
+            log = Path(job.log[0])
+            tail = wording.quoted(last_lines(log)) if job.rule.name == _INSTALLING else []
+            self.display.say([*tail, f"The step {job.rule.name} failed; its log is {log}"])
 
     def _is_worth_saying(self, record: logging.LogRecord) -> bool:
+        text, event = str(record.msg), getattr(record, "event", None)
         if not (self._replaced and self._replaced.filter(record)):
             return False
-        text, event = str(record.msg), getattr(record, "event", None)
-        if text.startswith("Terminating processes on user request"):
-            self.display.say(["Interrupted. The runs that are under way are being cancelled."])
-        if record.levelno >= logging.WARNING:
-            is_our_shell = "CalledProcessError" in text and str(Path(RULES).parent) in text
-            is_of_ctrl_c = self.display.is_interrupted and event == LogEvent.ERROR
-            return not (is_our_shell or is_of_ctrl_c or any(part in text for part in _SAID_BY_US))
-        return (
-            event == LogEvent.SHELLCMD or text.startswith(_WORTH_SAYING) or not _is_routine(record)
-        )
+        if record.levelno < logging.WARNING:
+            is_asked_for = event == LogEvent.SHELLCMD
+            return is_asked_for or text.startswith(_WORTH_SAYING) or not _is_routine(record)
+        is_of_our_shell = "CalledProcessError" in text and str(Path(RULES).parent) in text
+        is_of_ctrl_c = self.display.is_interrupted and record.levelno >= logging.ERROR
+        return not (is_of_our_shell or is_of_ctrl_c or any(part in text for part in _NO_NEWS))
 
 
 def _is_routine(record: logging.LogRecord) -> bool:

@@ -14,11 +14,7 @@ from scalestudy.store.sources import source_files
 
 
 def is_ours(job: Any) -> bool:
-    return is_our_rule(job.rule)
-
-
-def is_our_rule(rule: Any) -> bool:
-    return Path(str(rule.snakefile)).parent == Path(RULES).parent
+    return Path(str(job.rule.snakefile)).parent == Path(RULES).parent
 
 
 def about_unmade_files(dag: Any, studies: Mapping[str, Outline], outdated: set[Path]) -> list[str]:

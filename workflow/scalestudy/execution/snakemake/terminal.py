@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import NoReturn
 
+from scalestudy.execution.progress import screen
 from scalestudy.model.errors import InputError
 
 
 def say(lines: list[str]) -> None:
+    if sys.stderr.isatty():
+        lines = [screen.folded(line, screen.width()) for line in lines]
     if lines:
         print("\n".join(lines), file=sys.stderr, flush=True)
 
