@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -32,7 +31,10 @@ def test_the_output_that_is_shown(page, options, folder, monkeypatch, request, t
     for option, fixture in {"data": "public_data", "slurm": "on_the_cluster"}.items():
         if option in options:
             request.getfixturevalue(fixture)
-    follow(page, folder.prefix)
+    last_folder = follow(page, folder.prefix)
+    if page.stem == "first-study":
+        paths = re.findall(r"`(results/\S+)`", page.read_text())
+        assert paths and all((last_folder / path).stat().st_size for path in paths)
 
 
 @pytest.mark.parametrize(
@@ -50,18 +52,6 @@ def test_the_output_that_is_shown(page, options, folder, monkeypatch, request, t
 def test_what_counts_as_the_same_output(shown, is_measured, is_true):
     printed = "s: speedup 1.80 at 2 threads\n"
     assert is_shown_truly(printed, shown, is_measured=is_measured) == is_true
-
-
-@pytest.mark.workflow
-def test_the_first_study(tmp_path, monkeypatch, two_cores):
-    monkeypatch.setenv("PATH", str(BIN), prepend=":")
-    page = ROOT / "docs/first-study.md"
-    (config,), (init, *rest) = texts(page, "yaml"), texts(page, "sh")
-    script = "".join([init, f"echo {shlex.quote(config)} >config/config.yaml\n", *rest])
-    printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, text=True)
-    assert "#SBATCH --mem=" in printed
-    for path in re.findall(r"`(results/\S+)`", page.read_text()):
-        assert (tmp_path / "my-study" / path).stat().st_size
 
 
 @pytest.mark.workflow
@@ -83,7 +73,7 @@ def test_adding_a_topic(folder, tmp_path, monkeypatch):
 
 def commands():
     """Those for a cluster, a pack or an installation run in the tests of those."""
-    for page in (page for page in PAGES if page.stem != "first-study"):
+    for page in PAGES:
         for line in "".join(texts(page, "sh")).splitlines():
             words = shlex.split(line, comments=True)
             if words[:1] == ["scripts/run"]:
@@ -96,11 +86,6 @@ def commands():
 
 @pytest.mark.workflow
 def test_the_other_commands(folder):
-    Path("saved.txt").write_text("JobID|State\n1|COMPLETED\n")
-    Path("log.csv").write_text(
-        "timestamp, utilization.gpu [%], memory.used [MiB]\nnow, 1 %, 2 MiB\n"
-    )
-    Path("dmon.log").write_text("# gpu pwr sm\n# Idx W %\n0 200 80\n")
     found = list(map(list, dict.fromkeys(map(tuple, commands()))))
     assert len(found) >= 8
     for words in found:
