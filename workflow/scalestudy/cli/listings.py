@@ -10,6 +10,7 @@ from scalestudy.execution.survey import Survey
 from scalestudy.model import growth
 from scalestudy.model.cost import Cost
 from scalestudy.model.outline import Outline
+from scalestudy.model.quantities import counted
 from scalestudy.store.records import Spec
 from scalestudy.store.staleness import what_changed
 from scalestudy.store.states import RunState
@@ -57,8 +58,11 @@ def plan_listing(survey: Survey) -> Iterator[str | Table]:
             where = "estimates.csv" if study.budget else "`scalestudy status`"
             yield f"  and {len(skipped) - _MOST_SKIPPED} more; {where} lists all"
     specs = [survey.job(run_id).spec for run_id in to_measure]
-    count = "1 run" if len(specs) == 1 else f"{len(specs)} runs"
-    yield f"\n{count} to measure on {survey.site.system.name}. {_cost(specs, survey)}"
+    where = survey.site.system.cluster or "this machine"
+    if specs:
+        yield f"\n{counted(len(specs), 'run')} to measure on {where}. {_cost(specs, survey)}"
+    else:
+        yield "\nThere is nothing to measure."
 
 
 def _cost(specs: list[Spec], survey: Survey) -> str:
@@ -80,7 +84,7 @@ def _hours(count: float) -> str:
 def status_listing(survey: Survey) -> Iterator[str | Table]:
     for study, states in _studies(survey):
         yield _heading(study, states)
-        table = plain_table("point", "run", "status", study.metric.unit, "")
+        table = plain_table("point", "run", "status", f"value ({study.metric.unit})", "")
         for state in states:
             changed = what_changed(study, state)
             job_id = survey.in_queue.get(state.run.run_id)

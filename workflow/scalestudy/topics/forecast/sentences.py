@@ -56,7 +56,8 @@ def forecast(study: Outline, row: ForecastRow, baseline: float) -> str:
 
 def decision(study: Outline, row: DecisionRow) -> str:
     at, considered = labels.scaled(study, row.point), "of the sizes considered"
-    text = f"{considered}, the one that does the most work in a given time is {at}"
+    best = "one that does the most work in a given time" if study.kind.grows_work else "fastest"
+    text = f"{considered}, the {best} is {at}"
     if row.goal == "efficient":
         wanted = percent(study.forecast.efficiency)
         text = f"{considered}, the largest that keeps {wanted} efficiency is {at}"
