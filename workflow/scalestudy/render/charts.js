@@ -1,7 +1,7 @@
 // Draws each figure's description (render/chart.py) with Observable Plot.
 // Users' names reach the page only as text nodes.
 (() => {
-  const HEIGHT = 230, STACKED_HEIGHT = 150, ROW = 34, PRINTED_WIDTH = 320;
+  const HEIGHT = 230, STACKED_HEIGHT = 150, ROW = 34, PRINTED_WIDTH = 290;
   const LETTER = 6.8; // about the width of one in a tick, in pixels
   const REACH = 40; // how near to a point the pointer must be
   const MOST_IN_A_TIP = 4;
@@ -139,9 +139,9 @@
   // The paper's ticks, less those that would touch in the page's larger type.
   function spaced(scale, pixels, room) {
     const place = (scale.isLog ? d3.scaleLog : d3.scaleLinear)(scale.limits, [0, pixels]), kept = [];
-    for (const tick of scale.ticks) {
-      const last = kept.at(-1);
-      if (!last || Math.abs(place(tick[0]) - place(last[0])) >= (room(tick[1]) + room(last[1])) / 2) kept.push(tick);
+    const areApart = (one, other) => Math.abs(place(one[0]) - place(other[0])) >= (room(one[1]) + room(other[1])) / 2;
+    for (const tick of [...scale.ticks.slice(-1), ...scale.ticks]) { // the largest size matters most
+      if (kept.every(other => areApart(tick, other))) kept.push(tick);
     }
     return kept;
   }
