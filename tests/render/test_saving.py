@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from fontTools import subset
@@ -48,7 +49,14 @@ def saved(request, tmp_path_factory):
     """The folder with ours.* and theirs.*"""
     folder = tmp_path_factory.mktemp("figures")
     with style.paper_style():
-        style.save(figure := request.param(), folder / "ours")
+        style.save(request.param(), folder / "ours", for_the_report=False)
+        settings = dict(matplotlib.rcParams)
+    with matplotlib.rc_context(settings):  # and none of our shortcuts
+        figure = request.param()
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        for axes in figure.axes:
+            axes.set_position([round(end, 5) for end in axes.get_position().bounds])
         for kind in KINDS:
             figure.savefig(folder / f"theirs.{kind}", dpi=300)
     return folder

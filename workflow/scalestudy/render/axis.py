@@ -16,6 +16,14 @@ from scalestudy.render.labels import number
 _MOST_TICKS = 9
 
 
+class _LogLocatorInView(LogLocator):
+    """Matplotlib would also make the ticks of the decades on either side, and each is slow."""
+
+    def __call__(self) -> Sequence[float]:
+        low, high = sorted(self.axis.get_view_interval()) if self.axis else (0, math.inf)
+        return [place for place in super().__call__() if 0.999 * low <= place <= 1.001 * high]
+
+
 def _tick(value: float) -> str:
     """Round millions are short; 1,048,576 stays what it is."""
     for unit, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M")):
@@ -69,7 +77,7 @@ def _decimal_ticks(
     """For a measured quantity, whose ticks are 1, 2 and 5. Gives limits that hold some."""
     ratio = high / low
     subs = (1,) if ratio > most_ratio else (1, 2, 5) if ratio > 8 else (1, 1.5, 2, 3, 5, 7)
-    axis.set_major_locator(LogLocator(subs=subs))
+    axis.set_major_locator(_LogLocatorInView(subs=subs))
     plain_ticks(axis)
     return (low / 1.4, high * 1.4) if ratio < 2 else (low, high)
 
@@ -104,6 +112,7 @@ def scale_both(axes: Axes, xs: list[float], name: FigureName) -> None:
     else:
         # Logarithmic like x, so that linear scaling is a straight line.
         axes.set_yscale("log", base=2)
+        axes.yaxis.set_major_locator(_LogLocatorInView(base=2))
         low, high = axes.get_ylim()
         if high < 4 * low:
             axes.set_ylim(2 ** math.floor(math.log2(low)), 2 ** math.ceil(math.log2(high)))

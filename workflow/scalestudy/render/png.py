@@ -8,21 +8,19 @@ import struct
 import zlib
 
 import numpy as np
-from PIL import Image
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_EIGHT_BIT_RGB = bytes([8, 2, 0, 0, 0])
+_EIGHT_BIT_RGBA = bytes([8, 6, 0, 0, 0])
 _METRES_AN_INCH = 0.0254
 
 
 def encode(rgba: memoryview, dpi: int) -> bytes:
-    """A figure is opaque, so its alpha is left out."""
-    image = Image.fromarray(np.asarray(rgba))
-    rows = np.frombuffer(image.tobytes("raw", "RGB"), np.uint8).reshape(image.height, -1)
-    unfiltered = np.pad(rows, ((0, 0), (1, 0)))  # each row begins with its filter's number
+    height, width, _ = (pixels := np.asarray(rgba)).shape
+    # Each row begins with the number of its filter.
+    unfiltered = np.pad(pixels.reshape(height, -1), ((0, 0), (1, 0)))
     density = round(dpi / _METRES_AN_INCH)
     chunks = [
-        (b"IHDR", struct.pack(">II", *image.size) + _EIGHT_BIT_RGB),
+        (b"IHDR", struct.pack(">II", width, height) + _EIGHT_BIT_RGBA),
         (b"pHYs", struct.pack(">IIB", density, density, 1)),
         (b"IDAT", zlib.compress(unfiltered.data, level=3)),
         (b"IEND", b""),

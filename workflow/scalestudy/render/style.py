@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from scalestudy.model.outline import Outline
-from scalestudy.render import chart, chart_reading, pdf_fonts, png, tracing
+from scalestudy.render import chart, chart_reading, memos, pdf_fonts, png, tracing
 
 # Within the columns of IEEE's and ACM's templates, so that a figure is never scaled down.
 COLUMN_INCHES = {1: 3.3, 2: 7.0}
@@ -31,6 +33,7 @@ MOST_SERIES = 20  # as many as have a look of their own
 NOTHING_MEASURED = "No point has been measured"
 _MOST_IN_A_COLUMN = 6
 _MOST_PANELS_IN_A_COLUMN = 3  # more would be taller than a page
+_MOST_LEGEND_COLUMNS = 5
 _LEGEND_LETTERS_AN_INCH = 15.5
 # Seaborn's "whitegrid" for a paper. Importing it for these would add a second to each job.
 _THEME: dict[Any, Any] = {
@@ -68,7 +71,7 @@ _DPI = 300
 
 @contextmanager
 def paper_style() -> Iterator[None]:
-    with matplotlib.rc_context():
+    with matplotlib.rc_context(), memos.of_texts(), memos.of_glyphs():
         matplotlib.rcdefaults()  # a user's matplotlibrc would make each machine draw its own
         matplotlib.rcParams.update(_THEME | _SETTINGS)
         yield
@@ -139,7 +142,7 @@ def legend_below(figure: Figure, entries: Mapping[str, Any], caption: str = "") 
     letters = int(_LEGEND_LETTERS_AN_INCH * figure.get_figwidth())
     texts = [_wrapped(label, letters - 4) for label in entries]
     title = "\n".join(textwrap.fill(line, letters + 2) for line in caption.strip().splitlines())
-    for columns in range(min(max(len(texts), 1), 5), 0, -1):
+    for columns in range(_most_columns(figure, texts), 0, -1):
         options: dict[str, Any] = {"loc": "lower left", "alignment": "left", "ncols": columns}
         legend = figure.legend(list(entries.values()), texts, title=title or None, **options)
         size = [pixels / figure.dpi for pixels in legend.get_window_extent().size]
@@ -152,6 +155,19 @@ def legend_below(figure: Figure, entries: Mapping[str, Any], caption: str = "") 
     figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
 
 
+def _most_columns(figure: Figure, texts: list[str]) -> int:
+    """More could not fit, and a legend is slow to make."""
+    settings = matplotlib.rcParams
+    size = settings["legend.fontsize"]
+    handle = (settings["legend.handlelength"] + settings["legend.handletextpad"]) * size / 72
+    probes = (Text(text=text, fontsize=size, figure=figure) for text in texts)
+    inches = [probe.get_window_extent().width / figure.dpi + handle for probe in probes]
+    for columns in range(min(len(texts), _MOST_LEGEND_COLUMNS), 1, -1):
+        if sum(map(max, np.array_split(inches, columns))) < figure.get_figwidth():
+            return columns
+    return 1
+
+
 def _wrapped(label: str, letters: int) -> str:
     parts = [label] if len(label) <= letters else re.split(r" (?=\([^(]*$)", label)
     return "\n".join(textwrap.fill(part, letters) for part in parts)
@@ -159,8 +175,9 @@ def _wrapped(label: str, letters: int) -> str:
 
 def save(figure: Figure, stem: Path, *, for_the_report: bool = True) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
-    _lay_out(figure)
-    pixels, vectors = tracing.draw(figure, _DPI)
+    with memos.of_ticks():
+        _lay_out(figure)
+        pixels, vectors = tracing.draw(figure, _DPI)
     Path(f"{stem}.png").write_bytes(png.encode(pixels, _DPI))
     with pdf_fonts.reused():
         for kind, metadata in _NO_DATE.items():
@@ -171,7 +188,9 @@ def save(figure: Figure, stem: Path, *, for_the_report: bool = True) -> None:
 
 def _lay_out(figure: Figure) -> None:
     """Only once: it is slow, and every format then has the same."""
-    if engine := figure.get_layout_engine():
+    if any(axes.get_axes_locator() for axes in figure.axes):  # only a drawing places a colour bar
+        figure.draw_without_rendering()
+    elif engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)  # with "none", saving would still draw each format twice
     for axes in figure.axes:  # the solver's last digits vary, and SVG's ids are hashes of them
