@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+import scipy  # which loads its slow parts only when they are used
 from numpy.typing import NDArray
-from scipy.special import fdtri
 
 Array = NDArray[np.float64]
 Term = tuple[Fraction, int]  # the exponents of p and of log2(p)
@@ -124,7 +124,7 @@ def consensus(points: Array, series: Array, target: Array) -> Array:
     """The median at `target` of the terms that an F test at 5% cannot tell from the best."""
     terms, constants, slopes, errors = _fit_every_term(points, series)
     freedom = len(points) - 2
-    plausible = errors <= errors.min(axis=0) * (1 + fdtri(1, freedom, 0.95) / freedom)
+    plausible = errors <= errors.min(axis=0) * (1 + scipy.special.fdtri(1, freedom, 0.95) / freedom)
     predicted = np.sort(np.where(plausible, constants + slopes * basis(terms, target), np.inf), 0)
     return np.asarray(predicted[plausible.sum(axis=0) // 2, np.arange(len(series))])
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # which loads its slow parts only when they are used
 from scipy.special import bdtrc, digamma, stdtrit, zeta
 
 Logs = Sequence[float]
@@ -136,7 +136,7 @@ def _prior(variances: Sequence[float], freedoms: Sequence[int]) -> tuple[float, 
     excess = float(logs.var(ddof=1) - zeta(2, halves).mean())  # zeta(2, x) is trigamma
     if excess < 1e-4:
         return float(np.average(variances, weights=freedoms)), math.inf
-    half = brentq(lambda x: zeta(2, x) - excess, 1e-3, 1e5, rtol=1e-6)
+    half = scipy.optimize.brentq(lambda x: zeta(2, x) - excess, 1e-3, 1e5, rtol=1e-6)
     return math.exp(logs.mean() + digamma(half) - math.log(half)), 2 * half
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy  # which loads its slow parts only when they are used
 
 from scalestudy.model.scaling import Kind
 from scalestudy.model.search import Array
@@ -81,7 +81,9 @@ class Explainer:
         design = np.array([term(self._sizes) * self._weights / values for term in terms]).T[:upto]
         scales = np.linalg.norm(design, axis=0)
         scales[scales == 0] = 1
-        return np.asarray(nnls(design / scales, self._weights[:upto], maxiter=100)[0] / scales)
+        return np.asarray(
+            scipy.optimize.nnls(design / scales, self._weights[:upto], maxiter=100)[0] / scales
+        )
 
     def _serial(self) -> Iterator[Explanation]:
         one = self._one
@@ -168,7 +170,9 @@ class Explainer:
         """A rising line, all of which the cliff multiplies. It is linear in 1 / step."""
         edge, last, is_after = self._sizes[at], self._sizes[-1], self._sizes >= self._sizes[at]
         columns = np.array([1 / self._costs, self._sizes / last / self._costs, -1.0 * is_after])
-        level, slope, kept = nnls((columns * self._weights).T, ~is_after * self._weights)[0]
+        level, slope, kept = scipy.optimize.nnls(
+            (columns * self._weights).T, ~is_after * self._weights
+        )[0]
         step = 1 / kept if kept else 1
 
         def cost(p: Array) -> Array:

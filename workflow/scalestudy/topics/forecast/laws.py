@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy  # which loads its slow parts only when they are used
 
 from scalestudy.model import search
 from scalestudy.model.scaling import Kind
@@ -41,7 +41,7 @@ def _least_squares(columns: list[Array], sizes: Array, values: Array) -> Array:
     """Coefficients of zero or more."""
     design = np.array(columns).T * (sizes / values)[:, None]
     scales = np.linalg.norm(design, axis=0)
-    coefficients = nnls(design / scales, sizes / sizes[-1], maxiter=100)[0]
+    coefficients = scipy.optimize.nnls(design / scales, sizes / sizes[-1], maxiter=100)[0]
     coefficients[coefficients < 1e-12] = 0  # what rounding leaves of a term that is really absent
     return np.asarray(coefficients / scales * sizes[-1])
 

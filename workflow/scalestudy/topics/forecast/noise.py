@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+import scipy  # which loads its slow parts only when they are used
 
 from scalestudy.model.search import Array
 from scalestudy.topics.scaling.rows import ScalingRow
@@ -38,13 +38,15 @@ class Noise:
         """The log ratio of two points that noise may explain, widened as Student's t demands."""
         if not self.freedom:
             return 0
-        factor = float(stdtrit(self.freedom, ndtr(errors)))
+        factor = float(scipy.special.stdtrit(self.freedom, scipy.special.ndtr(errors)))
         return factor * math.hypot(self.errors[one], self.errors[other])
 
 
 def half_width(row: ScalingRow) -> float:
     """Of a point's own 90% interval, on the logarithm."""
-    return _standard_error(row) and _standard_error(row) * float(stdtrit(row.repetitions - 1, 0.95))
+    return _standard_error(row) and _standard_error(row) * float(
+        scipy.special.stdtrit(row.repetitions - 1, 0.95)
+    )
 
 
 def _standard_error(row: ScalingRow) -> float:
@@ -52,4 +54,4 @@ def _standard_error(row: ScalingRow) -> float:
     if row.value.low is None or row.value.high is None:
         return 0
     half_width = math.log(row.value.high / row.value.low) / 2
-    return half_width / float(stdtrit(row.repetitions - 1, 0.975))
+    return half_width / float(scipy.special.stdtrit(row.repetitions - 1, 0.975))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # which loads its slow parts only when they are used
 
 from scalestudy.model.rows import Estimate
 from scalestudy.model.scaling import Kind
@@ -173,7 +173,7 @@ def _serial_fraction(kind: Kind, sizes: Array, law: Explanation, noise: Noise) -
     fraction, counts = law.serial_fraction or 0, sizes / min(sizes[0], 1)
     freedom = len(sizes) - 2
     scatter = max(law.misfit * math.sqrt(len(sizes) / freedom), float(noise.errors.mean()))
-    margin = scatter * float(stdtrit(freedom + noise.freedom, 0.95))
+    margin = scatter * float(scipy.special.stdtrit(freedom + noise.freedom, 0.95))
     odds = fraction / max(1 - fraction, 1e-6) * np.exp(np.linspace(-8, 8, 3201))
     others = (odds / (1 + odds))[:, None]
 

@@ -8,7 +8,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from scipy.special import stdtrit
+import scipy  # which loads its slow parts only when they are used
 
 from scalestudy.model.rows import Estimate
 
@@ -35,7 +35,7 @@ def _around(value: float, samples: list[Sequence[float]]) -> Estimate:
         return Estimate(value, value, value)
     shares = zip(variances, samples, strict=True)
     freedom = 1 / sum((variance / total) ** 2 / (len(sample) - 1) for variance, sample in shares)
-    factor = math.exp(float(stdtrit(freedom, 0.975)) * math.sqrt(total))
+    factor = math.exp(float(scipy.special.stdtrit(freedom, 0.975)) * math.sqrt(total))
     return Estimate(value, value / factor, value * factor)
 
 
