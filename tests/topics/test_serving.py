@@ -7,6 +7,9 @@ from msgspec.structs import replace
 
 from helpers import LOAD, SERVER, make_tables
 from scalestudy import store
+from scalestudy.execution import derivations
+from scalestudy.execution.steps import with_outputs
+from scalestudy.model import layout
 from scalestudy.store.records import Peaks, Record, Served
 
 pytestmark = pytest.mark.slow
@@ -77,7 +80,11 @@ def test_the_best_settings_and_ties(folder):
         command=SERVER, load=LOAD | {"latency_bound_s": 0.15}, parameters=parameters, **keys
     )
     plant(plan, planted)
-    make_tables(plan.studies["s"])
+    make_tables(plan.studies["s"], draw=True)
+    derivations.make_report([with_outputs(plan.studies["s"])])
+    overview, _, rest = layout.REPORT.read_text().partition("<main>")
+    assert "For throughput at the highest load: replicas=4 threads=1, 15.9 requests/s." in overview
+    assert "<dt>p95 (ms)</dt>" in rest and "p99 (ms)" not in rest
     assert [
         (r["goal"], r["replicas"], r["verdict"]) for r in folder.table("s", "settings.csv")
     ] == [
