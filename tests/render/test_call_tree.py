@@ -147,7 +147,8 @@ class Tree:
         return self.browser.switch_to.active_element.find_element(By.TAG_NAME, "span").text
 
     def search(self, text):
-        self.use("query").send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.BACKSPACE, text)
+        self.use("query").send_keys(Keys.CONTROL, "a", Keys.NULL)
+        self.browser.execute_cdp_cmd("Input.insertText", {"text": text})  # at once, as if pasted
         return self.names()
 
 
@@ -217,6 +218,8 @@ def test_the_way_to_the_largest_region_is_open_now_and_at_the_target(planted, tr
     assert rows["main/Show 2 smaller regions"] == [" 1.5%", "", " 0.1%", ""]
     headings = "Measured at p = 32 Predicted at p = 1,024 Exclusive time Region Inclusive Exclusive"
     assert headings in " ".join(tree.find("thead").text.split())
+    assert tree.find("[aria-selected] .tree-model").text == "0.001 * p^2"
+    assert len(tree.find("[aria-selected]").find_elements(By.TAG_NAME, "circle")) == len(SIZES)
     tree.find(".tree-rest").click()
     assert tree.names()[-2:] == ["setup", "names"]
 
@@ -377,8 +380,8 @@ def test_a_tree_of_ten_thousand_regions_and_one_over_its_limit(folder, tree_of):
     with mock.patch.object(regions_page, "_TREE_BYTES", 100_000):
         write_report()
     tree = tree_of(folder)
-    said = r"([\d,]+) regions. The page has no room for the smallest ([\d,]+) regions, which are "
-    kept, left_out = re.match(said, tree.find("[role=status]").text.replace(",", "", 1)).groups()
+    said = r"(\d+) regions. The page has no room for the smallest (\d+) regions"
+    kept, left_out = re.match(said, tree.find("[role=status]").text.replace(",", "")).groups()
     assert int(kept) + int(left_out) == 10_001 and int(kept) > 101
     assert (
         len(re.search(r'data-study="s">(.*?)</script>', layout.REPORT.read_text(), re.S)[1]) < 1e5
@@ -400,7 +403,7 @@ def test_a_step_is_set_against_its_regions_and_the_timed_runs(folder, tree_of):
     tree = tree_of(folder)
     assert tree.find(".tree-note").text == (
         "Times are per step, and a profiled step took 213 ms. In the timed runs, without the "
-        "profiler, a step took 190 ms. Its regions add up to 252 ms, because threads and GPUs work "
+        "profiler, a step took 190 ms. Its regions add up to 252 ms, because threads or GPUs work "
         "at the same time. Shares are of 252 ms, the sum of all exclusive times."
     )
     assert "per step" in tree.find("thead").text
@@ -447,6 +450,18 @@ def test_the_parts_of_a_step_have_shares(folder, browser):
         "20.00 ms (10.0%) 50.00 ms (25.0%) 100.00 ms (50.0%) 10.00 ms (5.0%) 15.00 ms (7.5%) "
         "5.00 ms (2.5%) 200.00 ms"
     )
+
+
+def test_a_model_of_two_parameters_says_where_it_predicts(folder, tree_of):
+    for p in SIZES:
+        for n in SIZES:
+            write_caliper(f"{p}-{n}.json", {"main": [1], "main/work": [p * n]}, "sec")
+    folder.configure(s={"profiles": "{p}-{n}.json", "regions": {"parameters": "n"}, **WEAK})
+    analyse()
+    tree = tree_of(folder)
+    Select(tree.use("series")).select_by_visible_text("n = 2")
+    assert "Measured at p = 32 Predicted at p = 128, n = 32" in tree.find("thead").text
+    assert tree.rows()[1]["figures"][1::2] == ["64.0 s 98.5%", "4,100 s 100.0%"]
 
 
 def test_timers_that_hold_each_other_are_not_added_up(folder, tree_of):

@@ -111,7 +111,7 @@ def _mean_and_repetitions(measurements: dict[Names, Any], seconds_each: float) -
     if main:
         profile.notes.append(
             f"its run time is that of {main}; if that holds the other regions, "
-            "shares and stacked times count them more than once"
+            "the shares in models.csv count them more than once"
         )
     elif len(roots) > 1:
         profile.notes.append("its run time is the sum of its top-level regions")

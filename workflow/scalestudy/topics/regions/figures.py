@@ -49,7 +49,7 @@ _DURATION: dict[str, Any] = {
 }
 _TIMED = {"marker": "o", "markerfacecolor": "white", "markeredgecolor": "0.1", "markeredgewidth": 1}
 _CAPTIONS: dict[str, Callable[[Whole], bool]] = {
-    "Threads and GPUs work at the same time, so their regions add up to more than the duration": (
+    "Threads or GPUs work at the same time, so their regions add up to more than the duration": (
         lambda whole: whole.overlaps
     ),
     "Where a bar is below the duration, the rest of the time is in no region": lambda whole: (
@@ -195,7 +195,7 @@ def _stacks(study: Outline, rows: list[_Layer], wholes: Collection[Whole]) -> Fi
                 entries[names.get(path, "All other regions")] = drawn
             floor = floor + times
         if any(whole.overlaps or whole.has_gaps for whole in wholes):
-            label = "Duration of a profiled step" if per_step else "Duration of the trace"
+            label = "Duration of a profiled step" if per_step else "Duration of the profile"
             durations = [row.run_time_s / size for row in points.values()]
             (entries[label],) = axes.plot(xs, durations, **_DURATION)
         entries |= mark_timed_steps(axes, [row.timed_step_s for row in points.values()], size)

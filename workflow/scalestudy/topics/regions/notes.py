@@ -14,7 +14,8 @@ def about_times(whole: Whole, timed_step_s: float | None, slowest_s: float | Non
 def _duration(whole: Whole, timed_step_s: float | None) -> Iterator[str]:
     took = show_time(whole.run_time_s)
     if not whole.is_a_step:
-        yield f"The profiled run took {took}."
+        unmarked = f"The trace marks no steps, so times are for all of its {took}."
+        yield unmarked if whole.is_traced else f"The profiled run took {took}."
         return
     yield f"Times are per step, and a profiled step took {took}."
     if timed_step_s:
@@ -25,13 +26,13 @@ def _sum(whole: Whole, slowest_s: float | None) -> Iterator[str]:
     total = show_time(whole.regions_s)
     if whole.timers_nest:
         yield (
-            f"Its timers add up to {total}, so some hold others, and the file does not say which. "
+            f"Its timers add up to {total}, so some hold others. "
             "Each share is of the run time, and the shares do not add up to 100%."
         )
         return
     regions = "On the average rank, its regions" if slowest_s else "Its regions"
     if whole.overlaps:
-        yield f"{regions} add up to {total}, because threads and GPUs work at the same time."
+        yield f"{regions} add up to {total}, because threads or GPUs work at the same time."
     elif whole.has_gaps:
         yield f"{regions} add up to {total}; the rest of the time is in no region."
     if slowest_s:

@@ -18,13 +18,14 @@ class Whole:
     regions_s: float  # the sum of the regions' exclusive times, as means over the ranks
     is_a_step: bool
     is_traced: bool
+    has_threads: bool  # the profile has the time of every thread and GPU
     # A flat list of timers of which some hold others, as Extra-P's files may be.
     timers_nest: bool
 
     @property
     def overlaps(self) -> bool:
-        """A trace has the time of every thread and GPU, and these work side by side."""
-        return self.is_traced and self.regions_s > (1 + _NOTICEABLE) * self.run_time_s
+        """Threads and GPUs work side by side."""
+        return self.has_threads and self.regions_s > (1 + _NOTICEABLE) * self.run_time_s
 
     @property
     def has_gaps(self) -> bool:
@@ -45,12 +46,14 @@ def wholes_of(study: Outline, regions: list[RegionRow]) -> dict[Point, Whole]:
 def _whole(study: Outline, profiles: list[ProfileRow], regions: list[RegionRow]) -> Whole:
     run_times, total = [profile.run_time_s or 0 for profile in profiles], regions[0].point_total_s
     is_traced = any(profile.kernels is not None for profile in profiles)
-    may_nest = not (is_traced or study.observes_mpi) and total > (1 + _NOTICEABLE) * max(run_times)
+    has_threads = is_traced or study.observes_mpi
+    may_nest = not has_threads and total > (1 + _NOTICEABLE) * max(run_times)
     return Whole(
         run_time_s=statistics.fmean(run_times),
         regions_s=total,
         is_a_step=all(profile.whole_steps for profile in profiles),
         is_traced=is_traced,
+        has_threads=has_threads,
         timers_nest=may_nest and len({paths.split(row.path)[0] for row in regions}) > 1,
     )
 

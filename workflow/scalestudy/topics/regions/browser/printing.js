@@ -13,7 +13,7 @@ function setUpPrinting(box, trees, presentView) {
       if (kept.size >= MOST_PRINTED / trees.length) break;
       for (const own of [...ancestorsOf(region), region]) kept.add(own);
     }
-    if (trees.length > 1) add(printed, "h4", tree.label);
+    if (trees.length > 1) add(printed, "h5", tree.label);
     add(printed, "p", tree.views[view.ranks].notes[view.point]);
     const table = add(printed, "table");
     drawHead(table, tree, view);
