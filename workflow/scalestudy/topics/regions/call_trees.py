@@ -64,7 +64,7 @@ class _Tables:
         study, models = self._study, self._models[self._experiment(points[0])]
         parents = shares.parents_of({path for point in points for path in self._regions[point]})
         views = self._views(points, parents)
-        target, forecast, xs = None, {}, np.array([])
+        target, forecast, xs = None, Readings(), np.array([])
         if model := next((model for model in models.values() if model.formula), None):
             target, forecast = self._forecast(points[0], model.target)
             xs = np.geomspace(points[0].size, max(model.target, points[-1].size), _CURVE_POINTS)

@@ -47,9 +47,14 @@ _DURATION: dict[str, Any] = {
     "markeredgecolor": "white",
     "markeredgewidth": 0.6,
 }
-_TIMED = {"marker": "o", "markerfacecolor": "white", "markeredgecolor": "0.1", "markeredgewidth": 1}
+_TIMED: dict[str, Any] = _DURATION | {
+    "marker": "o",
+    "markerfacecolor": "white",
+    "markeredgecolor": "0.1",
+    "markeredgewidth": 1,
+}
 _CAPTIONS: dict[str, Callable[[Whole], bool]] = {
-    "Threads or GPUs work at the same time, so their regions add up to more than the duration": (
+    "Threads or GPUs work at the same time, so a bar can be longer than the duration": (
         lambda whole: whole.overlaps
     ),
     "Where a bar is below the duration, the rest of the time is in no region": lambda whole: (
@@ -105,9 +110,11 @@ def draw_models(study: Outline) -> None:
         for region in regions
         if region.path == model.path and _is_of(region, model)
     ]
-    per_step = _are_steps(wholes_of(study, regions).values())
+    wholes = wholes_of(study, regions).values()
+    label = "Time" if any(whole.timers_nest for whole in wholes) else "Exclusive time"
+    label += " per step (s)" if _are_steps(wholes) else " (s)"
     with style.paper_style():
-        style.save(_models(study, top, drawn, per_step=per_step), study.file("figures/models"))
+        style.save(_models(study, top, drawn, label), study.file("figures/models"))
     _MODELLED.write(study, drawn)
 
 
@@ -177,7 +184,7 @@ def _stacks(study: Outline, rows: list[_Layer], wholes: Collection[Whole]) -> Fi
     names = short_names(dict.fromkeys(r.path for r in rows if r.path))
     unit, size = unit_for(max((whole.regions_s for whole in wholes), default=0))
     timers_nest, per_step = any(whole.timers_nest for whole in wholes), _are_steps(wholes)
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes, (title, members) in zip(panels, series, strict=True):
         points = {row.point.scaled: row for row in members}
         floor, xs = np.zeros(len(points)), np.arange(len(points))
@@ -225,7 +232,7 @@ def mark_timed_steps(axes: Axes, steps_s: list[float | None], unit_s: float) -> 
     if not any(steps_s):
         return {}
     heights = [seconds / unit_s if seconds else np.nan for seconds in steps_s]
-    (drawn,) = axes.plot(range(len(heights)), heights, **_DURATION | _TIMED)
+    (drawn,) = axes.plot(range(len(heights)), heights, **_TIMED)
     return {"Duration of a step without the profiler": drawn}
 
 
@@ -262,7 +269,7 @@ def _breakdown(study: Outline, rows: list[BreakdownRow]) -> Figure:
     return figure
 
 
-def _models(study: Outline, top: list[str], rows: list[_Modelled], *, per_step: bool) -> Figure:
+def _models(study: Outline, top: list[str], rows: list[_Modelled], y_label: str) -> Figure:
     figure, panels = style.panels(study, len(top), "No profile was read")
     order, entries = list(labels.by_series(study, rows)), {}
     for axes, (path, name) in zip(panels, short_names(top, 30).items(), strict=True):
@@ -287,7 +294,7 @@ def _models(study: Outline, top: list[str], rows: list[_Modelled], *, per_step: 
         axis.scale_x(axes, sorted(reach), most_ticks=5)
         axes.set_xlabel(study.x_label)
         scale_times(axes)
-    style.label_left(panels, f"Exclusive time{' per step' if per_step else ''} (s)")
+    style.label_left(panels, y_label)
     caption = "Lines: the models, dotted beyond the measurements"
     style.legend_below(figure, entries, caption if any(row.formula for row in rows) else "")
     return figure

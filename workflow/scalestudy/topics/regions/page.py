@@ -25,16 +25,20 @@ def section(page: Page, study: Outline) -> str:
     names = ["regions"]
     if any(row.load_balance is not None for row in BREAKDOWN.read(study)):
         names.append("breakdown")
-    if study.has(MODELS.file):
+    statuses = {status for tree in trees for status in tree["statuses"]}
+    if statuses:  # without any model, the figure would only repeat the measurements
         names.append("models")
+    images = page.images(study, names)
     page.scripts.add("topics/regions/call_tree.js")
     page.styles.add("topics/regions/call_tree.css")
     return page.render(
         "topics/regions/section.html",
         name=study.name,
         trees=trees,
-        images=page.images(study, names),
-        statuses={status for tree in trees for status in tree["statuses"]},
+        images=images,
+        statuses=statuses,
+        has_factors=any(image.name == "breakdown" for image in images),
+        scales_resources=study.kind.scales_resources,
         doubts=_DOUBTS,
         is_modelled=study.has(MODELS.file),
     )
