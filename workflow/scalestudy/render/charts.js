@@ -28,7 +28,7 @@
     "^": regular(3, 0), v: regular(3, 1), "<": regular(3, 1.5), ">": regular(3, 0.5),
     P: corners(8, 0, i => (i % 2 ? 0.55 : 1.45)), X: corners(8, 0.25, i => (i % 2 ? 0.55 : 1.45)),
     "*": corners(10, 0, i => (i % 2 ? 0.55 : 1.3)), d: corners(4, 0, i => (i % 2 ? 0.8 : 1.3)),
-    x: corners(8, 0.25, i => (i % 2 ? 0 : 1.3)), "|": [[0, -1.3], [0, 1.3]],
+    x: corners(8, 0.25, i => (i % 2 ? 0 : 1.3)), "|": [[0, -1.3], [0, 1.3]], _: [[-1.3, 0], [1.3, 0]],
   };
   const radiusOf = look => look.size * 0.8;
 
@@ -202,8 +202,11 @@
       const names = new Set([same[0].mark.series, ...same.map(point => point.note)].filter(Boolean));
       return names.size ? element("div", "series", swatch([same.at(-1).mark.look]), [...names].join(" · ")) : "";
     };
+    // The axis of stacked bars names their sum, so a part takes only its unit from it.
+    const unit = panel.marks.some(mark => mark.floor) && panel.y.label.match(/\((\w+)\)/)?.[1];
+    const [before, after] = unit ? ["", ` ${unit}`] : [`${panel.y.label}: `, ""];
     for (const same of entries.slice(0, MOST_IN_A_TIP)) {
-      tip.append(heading(same), element("div", "value", `${panel.y.label}: `, element("b", "", ...exact(same[0].value, panel.y))));
+      tip.append(heading(same), element("div", "value", before, element("b", "", ...exact(same[0].value, panel.y)), after));
       const ranged = same.find(point => Number.isFinite(point.low) || Number.isFinite(point.high));
       if (ranged) {
         const [low, high] = [exact(ranged.low, panel.y), exact(ranged.high, panel.y)];

@@ -161,11 +161,11 @@ def _curves(axes: Axes, series: list[Curve], name: FigureName) -> list[Any]:
             if row.suspect:
                 axes.plot(x, height, **marks.RING)
         if curve.forecast:
-            predicted = [_shown(name, row) for row in curve.forecast]
-            middle, low, high = marks.with_ends(predicted)
+            estimates = [_shown(name, row) for row in curve.forecast]
+            middle, low, high = marks.with_ends(estimates)
             xs = [row.point.size for row in curve.forecast]
             (line,) = axes.plot(xs, middle, ":", color=look["color"])
-            chart.name_points(line, ["Forecast"], predicted, curve.label)
+            chart.name_points(line, ["Forecast"], estimates, curve.label)
             drawn += middle
             if has_bands:
                 axes.fill_between(xs, low, high, color=look["color"], alpha=0.18, linewidth=0)
