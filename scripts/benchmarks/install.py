@@ -1,4 +1,4 @@
-"""The first install of .venv, and the first study after it, beside the last commit that used pip."""
+"""The first install of .venv, and the first study after it, beside a commit that used pip."""
 
 import json
 import os
@@ -65,7 +65,8 @@ def measure(commit: str, clone: Path) -> tuple[Seconds, Seconds, str]:
 
 def compare(what: str, now: Seconds, before: Seconds) -> None:
     print(
-        f"{what}: {now.wall:.0f} s against {before.wall:.0f} s, {now.wall / before.wall:.2f} times; "
+        f"{what}: {now.wall:.0f} s against {before.wall:.0f} s, "
+        f"{now.wall / before.wall:.2f} times; "
         f"CPU {now.cpu:.0f} s against {before.cpu:.0f} s, {now.cpu / before.cpu:.2f} times"
     )
 
