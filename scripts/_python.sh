@@ -67,7 +67,7 @@ get_python() {
   echo "Found no Python 3.11 or 3.12 with its venv module; fetching Python 3.12, once" >&2
   rm -rf .python
   mkdir .python
-  fetch_python >.python/install.log 2>&1 </dev/null
+  fetch_python >.python/install.log 2>&1 </dev/null || true
   find_python && return
   tail -n 15 .python/install.log >&2
   echo "scalestudy needs Python 3.11 or 3.12, with its venv module (Debian: python3-venv), and could not fetch one." >&2

@@ -22,3 +22,4 @@ async def install(prefix: Path, cache: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()))
+    os._exit(0)  # rattler's threads can crash the interpreter while it shuts down
