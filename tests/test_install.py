@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -19,7 +20,7 @@ from packaging.utils import canonicalize_name
 from helpers import ROOT, commit_all, study, wait_for
 
 GUI_TOOLKIT = "pyside6-essentials"
-SHELL_TOOLS = ["bash", "cat", "cksum", "dirname", "flock", "mkdir", "rm", "sleep", "tail", "tee"]
+SOURCES_OF_PYTHON = ("python", "uv", "micromamba", "mamba", "conda")
 
 
 def call(*command, **options):
@@ -46,10 +47,12 @@ def installed_package_only(monkeypatch):
 
 
 def only_on_the_path(folder, monkeypatch, **programs):
-    """These programs and the shell's tools, and no Python, conda or uv but for them."""
+    """These programs and the system's, less its Pythons and what could fetch one."""
     folder.mkdir()
-    for name, path in ({name: shutil.which(name) for name in SHELL_TOOLS} | programs).items():
-        (folder / name).symlink_to(path)
+    system = {path.name: path for place in ("/bin", "/usr/bin") for path in Path(place).iterdir()}
+    for name, path in (system | programs).items():
+        if name in programs or not name.startswith(SOURCES_OF_PYTHON):
+            (folder / name).symlink_to(path)
     monkeypatch.setenv("PATH", str(folder))
 
 
