@@ -16,7 +16,8 @@ _RUN_ELSEWHERE = {"attach", "meter", "workloads"}  # in a framework's environmen
 _IMPORT = re.compile(r"^ *((?:from|import) (\w+)[\w., ]*(?:\([\w,\s]*\))?)", re.MULTILINE)
 # What the libraries themselves import only once they are at work.
 _LOADED_LATE = [
-    *("snakemake.cli", "snakemake.workflow", "snakemake.executors.local", "pulp"),
+    *(f"snakemake.{name}" for name in ("cli", "workflow", "executors.local", "report")),
+    *("attr", "dpath", "platformdirs", "pulp", "smart_open", "yte"),
     *(f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "svg")),
 ]
 # These share little with the others, so two processes can work side by side.
