@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
 
 from scalestudy.model.outline import Outline
@@ -158,7 +159,7 @@ def legend_below(figure: Figure, entries: Mapping[str, Any], caption: str = "") 
 def _most_columns(figure: Figure, texts: list[str]) -> int:
     """More could not fit, and a legend is slow to make."""
     settings = matplotlib.rcParams
-    size = settings["legend.fontsize"]
+    size = FontProperties(size=settings["legend.fontsize"]).get_size_in_points()
     handle = (settings["legend.handlelength"] + settings["legend.handletextpad"]) * size / 72
     probes = (Text(text=text, fontsize=size, figure=figure) for text in texts)
     inches = [probe.get_window_extent().width / figure.dpi + handle for probe in probes]
