@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from helpers import BIN, ROOT, TAKES_TURNS, event, study, write_trace
+from helpers import BIN, ROOT, TAKES_TURNS, event, require, study, write_trace
 from manual import PAGES, blocks, follow, is_shown_truly, name_of, texts
 from scalestudy import store
 from scalestudy.config.loading import load_config
@@ -31,6 +31,8 @@ def test_the_output_that_is_shown(page, options, folder, monkeypatch, request, t
     for option, fixture in {"data": "public_data", "slurm": "on_the_cluster"}.items():
         if option in options:
             request.getfixturevalue(fixture)
+    for program in filter(None, (block.options.get("needs") for block in blocks(page))):
+        require(shutil.which(program), f"{program} is not installed")
     last_folder = follow(page, folder.prefix)
     if page.stem == "first-study":
         paths = re.findall(r"`(results/\S+)`", page.read_text())

@@ -105,7 +105,6 @@ def test_every_key_and_column_is_documented():
     pages = {
         **dict.fromkeys(["runs", "scaling", "precision"], "results"),
         "forecast": "forecasts",
-        "findings": "report",
         "budget": "budgets",
         "comparison": "compare",
         "regions": "profiles",

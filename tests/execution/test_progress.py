@@ -14,9 +14,13 @@ from pathlib import Path
 import pytest
 
 from cluster import FAST, tables
-from helpers import BIN, TAKES_TURNS, study, wait_for
+from helpers import BIN, LAPTOP, TAKES_TURNS, study, wait_for
+from scalestudy import store
 from scalestudy.execution.progress import screen, wording
+from scalestudy.execution.progress.runs import Runs
 from scalestudy.execution.progress.tally import Tally
+from scalestudy.execution.survey import take_survey
+from scalestudy.execution.systems import Site
 from scalestudy.model.cost import Cost
 
 RUNS = "results/studies/s/runs.csv"
@@ -119,6 +123,8 @@ def test_the_live_table_a_failure_and_ctrl_c(folder):
     fail = r"seq -f 'line %g' 40; printf '\033]0;title\007no [red]way\n'; exit 3"
     command = f"{GATED}; [ -e fail ] || exit 0; {fail}"
     folder.configure(s=study(command=command, parameters={"n": [1, 2, 3, 4]}, scaling="size"))
+    with Path("Snakefile").open("a") as snakefile:
+        snakefile.write('\nonerror:\n    raise ValueError("my hook is broken")\n')
     terminal = Terminal(folder, "--cores", "all", RUNS)
 
     def running():
@@ -141,7 +147,9 @@ def test_the_live_table_a_failure_and_ctrl_c(folder):
     terminal.type(b"\x03")
     shown = terminal.finish(1)
     assert "Interrupted." in shown and "makes the runs that are left: 2" in shown
-    assert not re.search(f"{OF_SNAKEMAKE}|time left|Not every job", shown)
+    ours, _, of_the_hook = shown.partition("makes the runs that are left")
+    assert not re.search(f"{OF_SNAKEMAKE}|time left", ours)
+    assert "my hook is broken" in of_the_hook
     assert terminal.written.rfind(b"\x1b[?25h") > terminal.written.rfind(b"\x1b[?25l")
 
 
@@ -155,6 +163,42 @@ def test_verbose_and_quiet(folder):
     folder.configure(s=study(command=command, parameters={"n": [2, 3]}, **PRINTS_ITS_TIME))
     printed = folder.snakemake(RUNS, "--quiet", status=1)
     assert re.findall(r"/2\] (.*): ", printed) == ["s n=3, run 1: failed: exited with status 1"]
+
+
+@pytest.mark.workflow
+@TAKES_TURNS
+def test_a_checkpoint_a_missing_output_and_the_table(folder):
+    with Path("Snakefile").open("a") as snakefile:
+        snakefile.write(f"""
+rule forgetful:
+    output: "never.txt"
+    priority: 10
+    shell: "true"
+checkpoint choose:
+    output: touch("chosen")
+rule mine:
+    input: lambda wildcards: checkpoints.choose.get() and "{RUNS}"
+    output: touch("mine")
+""")
+    folder.configure(s=study(command=GATED, parameters={"n": [1]}), t=study())
+    terminal = Terminal(folder, "-c1", "-k", "--latency-wait", "1", "never.txt", "mine")
+    terminal.shows(row(0, 1, 0, 0))
+    Path("go-1").touch()
+    shown = terminal.finish(1)
+    assert "MissingOutputException" in shown and "Measuring 1 run on this machine" in shown
+    assert re.search(row(1, 0, 0, 0), shown) and not re.search(r"\nt +[#.]", shown)
+
+
+@pytest.mark.workflow
+@TAKES_TURNS
+def test_the_study_goes_on_when_nobody_reads(folder):
+    command = "[ -e once ] || { touch once; sleep 60; }"
+    folder.configure(s=study(command=command, resources={"time": "2s", "max_time": "60s"}))
+    driver = folder.start("snakemake", "--cores", "all", RUNS)
+    assert any("Measuring 1 run" in line for line in driver.stdout)
+    driver.stdout.close()
+    driver.wait(900)
+    assert folder.column("s", "status") == ["ok"]
 
 
 @pytest.mark.workflow
@@ -213,12 +257,35 @@ def test_the_live_table_through_slurm(folder, on_the_cluster):
     assert not re.search(f"{HASH}|{OF_SNAKEMAKE}", shown)
 
 
+def test_a_job_that_is_requeued_is_queued_again(folder):
+    plan = folder.plan()
+    runs, (run_id,) = Runs(take_survey(plan, Site(LAPTOP, can_measure=True))), plan.jobs
+    runs.expect({run_id}, {"s"})
+    runs.launched[run_id] = "7"
+
+    def is_running(pending):
+        runs.note_pending(pending)
+        assert not list(runs.look_at_jobs())
+        return run_id in runs.under_way()
+
+    assert not is_running({"7"})
+    store.write_bytes(store.RunFolder(run_id).claim, b"")
+    assert [is_running(pending) for pending in ({"7"}, {"7"}, {"7"}, set())] == [
+        True,
+        False,
+        False,
+        True,
+    ]
+
+
 @pytest.fixture
 def tally(folder):
     """Two runs each at 1, 2 and 4 threads, by those two numbers."""
     outline = folder.plan(parameters={"threads": [1, 2, 4]}, repetitions=2).studies["s"]
-    runs = {f"{run.parameters['threads']}.{run.repetition}": run for run in outline.runs}
-    return Tally(outline, runs)
+    tally = Tally(outline)
+    for run in outline.runs:
+        tally.add(f"{run.parameters['threads']}.{run.repetition}", run)
+    return tally
 
 
 def finish(tally, run_id, seconds):

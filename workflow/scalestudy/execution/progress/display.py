@@ -3,10 +3,12 @@
 Snakemake's threads call in here, and one of ours looks around each second, so all takes a lock.
 """
 
+import signal
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 
 from scalestudy.execution.progress import screen, wording
 from scalestudy.execution.progress.job_logs import JobLog
@@ -17,6 +19,7 @@ from scalestudy.model.quantities import counted
 _TICK_S = 1
 _TICKS_A_LOOK = 3  # at the folders of Slurm's jobs, which are on a shared file system
 _MOST_NAMED = 4
+_HICCUPS = (OSError, InputError)  # of a file server or the terminal, which must not end a study
 
 
 class Display:
@@ -43,16 +46,33 @@ class Display:
         """What --quiet leaves out."""
         self.say([] if self._is_quiet else [line])
 
-    def open(self, runs: Runs, steps: int) -> None:
-        self._runs, self._steps = runs, steps
-        if runs.ids:
-            where = "through Slurm" if runs.is_slurm else "on this machine"
-            self.tell(f"Measuring {counted(len(runs.ids), 'run')} {where}.")
+    def open(self, runs: Runs) -> None:
+        self._runs = runs
         threading.Thread(target=self._keep_looking, daemon=True).start()
+        if self._is_live() and signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:
+            signal.signal(signal.SIGTSTP, self._stop_for_ctrl_z)
+
+    def _stop_for_ctrl_z(self, number: int, _: FrameType | None) -> None:
+        """Else the next table would be drawn over what the shell has written meanwhile."""
+        with self._lock:
+            self._screen.clear()
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+            signal.signal(number, self._stop_for_ctrl_z)
+
+    def expect(self, run_ids: set[str], studies: set[str], steps: int) -> None:
+        """What is still to be begun."""
+        with self._lock:
+            self._steps = self._steps_made + steps
+            if self._runs and (new := run_ids - self._runs.ids):
+                noun = "more run" if self._runs.ids else "run"
+                where = "through Slurm" if self._runs.is_slurm else "on this machine"
+                self.tell(f"Measuring {counted(len(new), noun)} {where}.")
+                self._runs.expect(new, studies)
 
     def close(self) -> None:
         """The table stays, for what was spent."""
-        with self._lock:
+        with self._lock, suppress(*_HICCUPS):
             was_drawn = self._is_live()
             self._is_over.set()
             self._screen.clear()
@@ -80,27 +100,27 @@ class Display:
                 self.tell("Making the tables and figures.")
             self._steps_made += 1
 
-    def run_began(self, run_id: str) -> None:
+    def run_launched(self, run_id: str, slurm_job: str | None = None) -> None:
         with self._lock:
             if self._runs:
-                self._runs.begin(run_id)
+                self._runs.launched[run_id] = slurm_job
 
-    def run_submitted(self, run_id: str, slurm_job: str) -> None:
+    def note_pending(self, slurm_jobs: set[str]) -> None:
         with self._lock:
             if self._runs:
-                self._runs.slurm_jobs[run_id] = slurm_job
+                self._runs.note_pending(slurm_jobs)
 
     def run_ended(self, run_id: str, error: str | None = None) -> None:
         """`error` is said if it has left no record, as when Slurm refused it."""
-        with self._lock:
+        with self._lock, suppress(*_HICCUPS):
             if self._runs and not self.is_interrupted:
                 self._show(self._runs.end(run_id, error))
 
     def run_goes_again(self, run_id: str, how: str) -> None:
-        with self._lock:
+        with self._lock, suppress(*_HICCUPS):
             if self._runs:
-                self._runs.go_again(run_id)
                 self.say([f"{self._runs.name_of(run_id)} {how}"])
+                self._runs.go_again(run_id)
 
     def _show(self, endings: Iterable[Ending]) -> None:
         for ending in endings:
@@ -114,8 +134,7 @@ class Display:
         ticks = 0
         while not self._is_over.wait(_TICK_S):
             ticks += 1
-            # A file server's hiccup, or a terminal that has gone, must not end the study.
-            with self._lock, suppress(OSError, InputError):
+            with self._lock, suppress(*_HICCUPS):
                 if self._is_over.is_set() or self.is_interrupted or not self._has_begun:
                     continue
                 assert self._runs
@@ -141,4 +160,5 @@ class Display:
         if len(under_way) > _MOST_NAMED:
             yield f"and {len(under_way) - _MOST_NAMED} more"
         if self._steps_made and not under_way:
-            yield f"Making the tables and figures: step {self._steps_made} of {self._steps}"
+            steps = max(self._steps, self._steps_made)
+            yield f"Making the tables and figures: step {self._steps_made} of {steps}"

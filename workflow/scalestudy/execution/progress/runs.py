@@ -1,7 +1,8 @@
 """The runs of this invocation: which are under way, and what to say when one ends."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scalestudy import store
@@ -13,6 +14,8 @@ from scalestudy.model.status import FAILURES
 from scalestudy.store.charges import attempts_of
 from scalestudy.store.states import RunState, read_run
 
+_START_S = 0.25  # of a job, before its run holds anything: docs/benchmarks.md
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -21,20 +24,43 @@ class Ending:
 
 
 class Runs:
-    def __init__(self, survey: Survey, studies: Sequence[str], run_ids: Iterable[str]) -> None:
+    def __init__(self, survey: Survey) -> None:
         self._survey, self.is_slurm = survey, bool(survey.site.system.cluster)
-        self.ids = set(run_ids)
-        self.tallies = _tallies(survey, studies or list(survey.states), self.ids)
-        self.slurm_jobs: dict[str, str] = {}  # by run id, until the run ends
+        self.ids = set[str]()
+        self.tallies: list[Tally] = []
+        self.launched: dict[str, str | None] = {}  # Slurm's job by run id, until the run ends
+        self._requeued = set[str]()
         self._began: dict[str, float] = {}
         self._ended: dict[str, list[str]] = {}  # its status in each study
         self._quoted: set[tuple[str, str | None]] = set()  # causes, by study
 
+    def expect(self, run_ids: set[str], studies: set[str]) -> None:
+        """A checkpoint of the user's may ask for more later."""
+        self.ids |= run_ids
+        known = {tally.study.name: tally for tally in self.tallies}
+        for name, states in self._survey.states.items():
+            if studies and name not in studies:
+                continue
+            runs = [state.run for state in states if state.run.run_id in run_ids]
+            if runs and name not in known:
+                known[name] = Tally(self._survey.plan.studies[name])
+                self.tallies.append(known[name])
+                for state in states:
+                    self._learn(known[name], state)
+            for run in runs:
+                known[name].add(run.run_id, run)
+
+    def _learn(self, tally: Tally, state: RunState) -> None:
+        if state.status == "ok" and state.record and state.record.held_s:
+            tally.learn(state.run, state.record.held_s + _START_S)
+
     def name_of(self, run_id: str) -> str:
         return next((wording.name_of(t.study, t.runs[run_id]) for t in self._of(run_id)), run_id)
 
-    def begin(self, run_id: str) -> None:
-        self._began.setdefault(run_id, time.monotonic())
+    def note_pending(self, slurm_jobs: set[str]) -> None:
+        """A job that Slurm has put back into the queue leaves its claim behind."""
+        seen = self._requeued | self._began.keys()
+        self._requeued = {run_id for run_id in seen if self.launched.get(run_id) in slurm_jobs}
 
     def under_way(self) -> dict[str, Cost]:
         """What each has cost so far."""
@@ -49,13 +75,14 @@ class Runs:
 
     def look_at_jobs(self) -> Iterator[Ending]:
         """Slurm is asked only every few minutes, but a run's folder tells at no cost to it."""
-        for run_id in list(self.slurm_jobs):
-            if (folder := store.RunFolder(run_id)).record.exists():
+        for run_id, slurm_job in list(self.launched.items()):
+            folder = store.RunFolder(run_id)
+            if slurm_job and folder.record.exists():
                 yield from self.end(run_id)
-            elif folder.claim.exists():
-                self.begin(run_id)
-            else:  # it may have been requeued
+            elif run_id in self._requeued:
                 self._began.pop(run_id, None)
+            elif folder.claim.exists():  # which is not made while it waits for the machine
+                self._began.setdefault(run_id, time.monotonic())
 
     def end(self, run_id: str, error: str | None = None) -> Iterator[Ending]:
         """May be called again when Slurm knows more. Only a new status is then said."""
@@ -64,16 +91,12 @@ class Runs:
         statuses: list[str] = [state.status for state in states]
         if not tallies or self._ended.get(run_id) == statuses:
             return
-        job_id, began = self.slurm_jobs.get(run_id), self._began.get(run_id)
+        job_id = self.launched.get(run_id)
         self._settle(run_id)
         self._ended[run_id], said = statuses, set()
         for tally, state in zip(tallies, states, strict=True):
             tally.end(run_id, has_failed=_has_failed(tally, state, error))
-            if state.status == "ok" and state.record:
-                # Here the job's own start counts too; on a cluster we see its end late.
-                is_seen = began is not None and not self.is_slurm
-                seconds = time.monotonic() - (began or 0) if is_seen else state.record.held_s
-                tally.learn(state.run, seconds or 0)
+            self._learn(tally, state)
         for tally, state in zip(tallies, states, strict=True):
             if (outcome := wording.outcome(tally.study, state, error)) not in said:
                 said.add(outcome)
@@ -87,11 +110,13 @@ class Runs:
             tally.reopen(run_id)
 
     def _settle(self, run_id: str, attempt: int = -1) -> None:
-        self.slurm_jobs.pop(run_id, None)
-        self._began.pop(run_id, None)
+        self.launched.pop(run_id, None)
+        seen_s = time.monotonic() - self._began.pop(run_id, math.inf)
         for tally in self._of(run_id) if run_id not in self._ended else []:
             for own in attempts_of(tally.study, run_id)[attempt:][:1]:
-                tally.spend(own.cost)
+                # On this machine a budget is charged for the program alone, without its setup.
+                is_longer = not self.is_slurm and seen_s > (own.cost.seconds or 0)
+                tally.spend(own.cost.lasting(seen_s) if is_longer else own.cost)
 
     def _ending(self, tally: Tally, state: RunState, outcome: str) -> Ending:
         ended, total = len(self._ended), len(self.ids)
@@ -116,18 +141,6 @@ class Runs:
 
     def _of(self, run_id: str) -> list[Tally]:
         return [tally for tally in self.tallies if run_id in tally.runs]
-
-
-def _tallies(survey: Survey, studies: Sequence[str], run_ids: set[str]) -> list[Tally]:
-    tallies = []
-    for name in studies:
-        study = survey.plan.studies[name]
-        if runs := {run.run_id: run for run in study.runs if run.run_id in run_ids}:
-            tallies.append(tally := Tally(study, runs))
-            for state in survey.states[name]:
-                if state.status == "ok" and state.record and state.record.held_s:
-                    tally.learn(state.run, state.record.held_s)
-    return tallies
 
 
 def _has_failed(tally: Tally, state: RunState, error: str | None) -> bool:

@@ -5,6 +5,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -45,10 +46,11 @@ class Screen:
     def say(self, lines: Iterable[str]) -> None:
         if not (text := _CONTROL.sub("", "\n".join(lines))):
             return
-        if self._live and has_the_terminal():
-            self._live.console.print(text, soft_wrap=True)
-        else:
-            print(text, file=sys.stderr, flush=True)
+        with suppress(OSError):  # nobody reads on, which is no reason to end a study
+            if self._live and has_the_terminal():
+                self._live.console.print(text, soft_wrap=True)
+            else:
+                print(text, file=sys.stderr, flush=True)
 
     def draw(self, lines: Sequence[str]) -> None:
         from rich.console import Console  # a dry run and a log need none of it
@@ -71,5 +73,6 @@ class Screen:
 
     def clear(self) -> None:
         if self._live and has_the_terminal():
-            self._live.stop()
+            with suppress(OSError):
+                self._live.stop()
         self._live = None

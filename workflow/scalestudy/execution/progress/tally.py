@@ -22,16 +22,22 @@ class TimeLeft:
 
 
 class Tally:
-    def __init__(self, study: Outline, runs: Mapping[str, PlannedRun]) -> None:
-        self.study, self.runs = study, runs
-        self.uses_gpus = any(run.shape and run.shape.gpus for run in runs.values())
+    def __init__(self, study: Outline) -> None:
+        self.study, self.runs = study, dict[str, PlannedRun]()
+        self.uses_gpus = any(run.shape and run.shape.gpus for run in study.runs)
         self.hours = 0.0  # of the attempts that have ended
         self.done, self.failed = set[str](), set[str]()
-        self._points = {run_id: study.point(run.parameters) for run_id, run in runs.items()}
-        self._open = Counter(self._points.values())
+        self._points: dict[str, Point] = {}
+        self._open = Counter[Point]()
         self._times: dict[Point, list[float]] = defaultdict(list)
         self._work: list[float] = []  # seconds × resources, of the runs that ended well
         self._expected: dict[Point, float | None] | None = None
+
+    def add(self, run_id: str, run: PlannedRun) -> None:
+        if run_id not in self.runs:
+            self.runs[run_id], self._points[run_id] = run, self.study.point(run.parameters)
+            self._open[self._points[run_id]] += 1
+            self._expected = None
 
     def is_open(self, run_id: str) -> bool:
         return run_id in self.runs and run_id not in self.done and run_id not in self.failed

@@ -6,7 +6,7 @@ tests/execution/test_patches.py fails when it changes what is replaced here.
 """
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,8 @@ def keep_the_way_to_slurm() -> None:
     upstream.delete_slurm_environment = submission.leave_own_job
 
 
-def take_over(executor: Any) -> None:
-    ours = _Executor(executor)
+def take_over(executor: Any, note_pending: Callable[[set[str]], None]) -> None:
+    ours = _Executor(executor, note_pending)
     executor.run_job, executor.check_active_jobs = ours.run_job, ours.check_active_jobs
     executor._job_submission_executor = ThreadPoolExecutor(1)  # which keeps the planned order
     # It would guess an account and name the default partition, which some sites refuse.
@@ -45,7 +45,8 @@ def take_over(executor: Any) -> None:
 
 
 class _Executor:
-    def __init__(self, plugin: Any) -> None:
+    def __init__(self, plugin: Any, note_pending: Callable[[set[str]], None]) -> None:
+        self._note_pending = note_pending
         self._plugin, self._settings = plugin, plugin.workflow.executor_settings
         self._check_theirs = plugin.check_active_jobs
         self._cluster = slurm.cluster_name()
@@ -121,6 +122,7 @@ class _Executor:
     def _ended(self, job_ids: list[str]) -> dict[str, str]:
         try:
             ended = self._watch.ended(job_ids)
+            self._note_pending(self._watch.pending)
         except slurm.SlurmError as error:  # jobs outlive their controller's restart
             if time.monotonic() - self._heard_at < _SILENCE_S:
                 return {}

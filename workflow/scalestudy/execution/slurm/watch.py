@@ -69,10 +69,12 @@ class Watch:
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say, self._said = say, set[str]()
         self._since: dict[str, tuple[str, float]] = {}  # by job: what it waits in, and from when
+        self.pending = set[str]()  # at the last look
 
     def ended(self, job_ids: Iterable[str]) -> dict[str, str]:
         """The last states of those that have ended. One that never would is cancelled."""
         queue = {job.id: job for job in slurm.own_jobs()}
+        self.pending = {job.id for job in queue.values() if job.state in ("PENDING", "REQUEUED")}
         others_run = any(job.state not in (*ENDED, "PENDING") for job in queue.values())
         states = {
             i: self._last_state(queue[i], others_run) if i in queue else _accounted(i)

@@ -82,7 +82,7 @@ class Hooks:
         jobs = list(self._workflow.dag.needrun_jobs())
         neighbours.check_inputs_stay(jobs, [plan.studies[name] for name in self._studies()], plan)
         if site.can_measure and site.system.cluster:
-            executor.take_over(scheduler._executor)
+            executor.take_over(scheduler._executor, self._display.note_pending)
             patches.pace_only_submissions(scheduler)
             patches.submit_only_if(scheduler, lambda i: _is_worth_submitting(plan.jobs[i].spec))
         else:
@@ -103,10 +103,7 @@ class Hooks:
             if not folder.record.exists():
                 store.write(folder.spec, replace(self._survey.job(run_id).spec, git_commit=commit))
         self._prepare_builds([plan.jobs[run_id] for run_id in self._run_ids])
-        self._display.open(
-            Runs(self._survey, self._studies(), self._run_ids),
-            steps=sum(job.rule.name in logger.STEP_RULES for job in jobs),
-        )
+        self._display.open(Runs(self._survey))
 
     def _prepare_builds(self, jobs: list[Job]) -> None:
         for build_id, build in {job.build.run_id: job.build for job in jobs if job.build}.items():
@@ -230,6 +227,5 @@ class Hooks:
         return {str(path.relative_to(workfiles.DUE)) for path in markers}
 
     def _studies(self) -> list[str]:
-        jobs = (job for job in self._workflow.dag.jobs if neighbours.is_ours(job))
-        asked_for = {job.wildcards.get("study") for job in jobs}
+        asked_for = neighbours.studies_of(self._workflow.dag)
         return [name for name in self._survey.plan.studies if name in asked_for]

@@ -17,6 +17,11 @@ def is_ours(job: Any) -> bool:
     return Path(str(job.rule.snakefile)).parent == Path(RULES).parent
 
 
+def studies_of(dag: Any) -> set[str]:
+    """Those that the targets need."""
+    return {job.wildcards.get("study") for job in dag.jobs if is_ours(job)} - {None}
+
+
 def about_unmade_files(dag: Any, studies: Mapping[str, Outline], outdated: set[Path]) -> list[str]:
     """Snakemake takes a file that no job makes for current, as a renamed study's tables."""
     readers = {Path(file): "the target" for file in dag.targetfiles}

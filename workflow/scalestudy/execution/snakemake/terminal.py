@@ -15,7 +15,8 @@ def say(lines: list[str]) -> None:
     if sys.stderr.isatty():
         lines = [screen.folded(line, screen.width()) for line in lines]
     if lines:
-        print("\n".join(lines), file=sys.stderr, flush=True)
+        with contextlib.suppress(OSError):  # nobody reads on
+            print("\n".join(lines), file=sys.stderr, flush=True)
 
 
 def on_ctrl_c(note: Callable[[], None]) -> None:
