@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from matplotlib.lines import Line2D
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
@@ -259,7 +260,8 @@ def test_every_figure_has_a_title_of_its_own():
 @pytest.fixture
 def study(built, monkeypatch):
     monkeypatch.chdir(built.path)
-    return make_plan(load_config(), LAPTOP).studies["curves"]
+    with style.paper_style():
+        yield make_plan(load_config(), LAPTOP).studies["curves"]
 
 
 def test_an_empty_figure_has_no_points(study):
@@ -273,7 +275,7 @@ def test_series_keep_their_names_where_colours_repeat_and_panels_share_a_legend(
         entries[f"line {index}"] = grid[0].plot([1, 2], [index, 1], **style.curve(index))[0]
         grid[1].plot([1, 2], [index, 2], **style.curve(index))
     grid[1].plot([1], [3], **marks.RING)
-    style.legend_below(figure, entries | {"Suspect point": marks.Line2D([], [], **marks.RING)})
+    style.legend_below(figure, entries | {"Suspect point": Line2D([], [], **marks.RING)})
     *lines, ring = chart_reading.read(figure).panels[1].marks
     assert [(line.series, line.y[0]) for line in lines] == [(f"line {i}", i) for i in range(20)]
     assert (ring.series, ring.gives) == ("Suspect point", "name")
