@@ -32,7 +32,8 @@ class Regions:
         for row in REGIONS.read(study):
             self._rows[row.point.series][row.point.scaled].append(row)
         profiles = [row for row in PROFILES.read(study) if row.status == "ok"]
-        self._are_of_steps = any(row.whole_steps for row in profiles)
+        self._of_steps = {row.point for row in profiles if row.whole_steps}
+        self._are_of_steps = bool(profiles) and all(row.point in self._of_steps for row in profiles)
         # A flat list of timers, as Extra-P's files may be. A trace's threads overlap by nature.
         longest: dict[Point, float] = defaultdict(float)
         self._traced: dict[Point, list[float]] = defaultdict(list)  # run times
@@ -88,12 +89,13 @@ class Regions:
         name = "ProfilerStep, the time between operators" if is_between else _name(top.path)
         is_uneven = sum(row.time_s for row in rows) > 1.05 * kept
         return (
-            f"the largest region at {at} is {name}: {self._seconds(top.time_s)}, or {share} of "
-            f"all regions' time{', taking each region on its slowest rank' * is_uneven}"
+            f"the largest region at {at} is {name}: {self._seconds(top.time_s, top.point)}, "
+            f"or {share} of all regions' time{', taking each region on its slowest rank' * is_uneven}"
         )
 
-    def _seconds(self, seconds: float) -> str:
-        return show_seconds(seconds) + " a step" * self._are_of_steps
+    def _seconds(self, seconds: float, point: Point | None = None) -> str:
+        is_of_a_step = self._are_of_steps or point in self._of_steps
+        return show_seconds(seconds) + " a step" * is_of_a_step
 
     def _then(self, model: ModelRow) -> str:
         study = self._study

@@ -102,7 +102,7 @@ def oversubscribed(at: Evidence) -> Finding | None:
     cores, advice = shape.cores, "Keep replicas × threads within the cores"
     seen = f"; {runnable:.1f} were runnable on average" if runnable is not None else ""
     if shape.shared_cores:
-        evidence = f"{shape.replicas * shape.threads} threads shared {cores} cores{seen}"
+        evidence = f"{shape.replicas * shape.threads} threads shared {counted(cores, 'core')}{seen}"
         return Finding(waits_for_cores(at), evidence, advice)
     if 0 < shape.gpus < shape.replicas:
         evidence = f"{shape.replicas} replicas shared {shape.gpus} GPUs"

@@ -28,7 +28,7 @@ def stale(at: Evidence) -> Finding | None:
     runs = [run for member in at.series for run in member.runs]
     changes = [at.stale[run.run_id] for run in runs if run.run_id in at.stale]
     names = ", ".join(dict.fromkeys(name for changed in changes for name in changed))
-    evidence = f"{names} changed after {len(changes)} of the series' {len(runs)} runs"
+    evidence = f"{names} changed after {len(changes)} of the series' {counted(len(runs), 'run')}"
     if at.mixes_old_and_new:
         evidence += ", so the curve mixes runs from before and after"
     return Finding(None, evidence, "Measure the stale runs again after `scalestudy retry --stale`")

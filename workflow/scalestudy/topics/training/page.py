@@ -51,6 +51,7 @@ def _mean_steps(study: Outline, steps: list[StepRow]) -> TextTable:
             "Profiled step": lambda step: _in_ms(sum(step.parts.values())),
             "Step without the profiler": lambda step: known(step.timed_s, _in_ms),
         },
+        source=STEPS.file,
     )
 
 
@@ -68,6 +69,7 @@ def section(page: Page, study: Outline) -> str:
         steps,
         {"Rank": lambda row: str(row.rank), "Host": lambda row: row.host}
         | {name: partial(_milliseconds, column) for column, name in columns.items()},
+        source=STEPS.file,
     )
     utilization = text_tables.make(
         study,
@@ -82,6 +84,7 @@ def section(page: Page, study: Outline) -> str:
             "Source of the peak": lambda row: row.peak_source,
             "Unknown, since": lambda row: row.cause,
         },
+        source=FLOPS.file,
     )
     return page.render(
         "topics/training/section.html",
