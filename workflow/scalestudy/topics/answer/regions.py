@@ -90,7 +90,8 @@ class Regions:
         is_uneven = sum(row.time_s for row in rows) > 1.05 * kept
         return (
             f"the largest region at {at} is {name}: {self._seconds(top.time_s, top.point)}, "
-            f"or {share} of all regions' time{', taking each region on its slowest rank' * is_uneven}"
+            f"or {share} of all regions' time"
+            f"{', taking each region on its slowest rank' * is_uneven}"
         )
 
     def _seconds(self, seconds: float, point: Point | None = None) -> str:
