@@ -27,11 +27,12 @@ def draw(figure: Figure, dpi: int) -> tuple[memoryview, Figure]:
         figure.draw(tracer)
     finally:
         figure.dpi = original_dpi
+    pixels = tracer.buffer_rgba()  # type: ignore[no-untyped-call]
     if figure.findobj(lambda artist: isinstance(artist, QuadMesh | AxesImage)):
-        return tracer.buffer_rgba(), figure  # each format has its own way with these
-    copy = Figure(figure.get_size_inches(), frameon=False)
+        return pixels, figure  # each format has its own way with these
+    copy = Figure((figure.get_figwidth(), figure.get_figheight()), frameon=False)
     copy.add_artist(_Trace(tracer.strokes))
-    return tracer.buffer_rgba(), copy
+    return pixels, copy
 
 
 class _Trace(Artist):
@@ -48,7 +49,7 @@ class _Tracer(RendererAgg):
     """Draws pixels, and keeps each call with its coordinates in points."""
 
     def __init__(self, width: int, height: int, dpi: int) -> None:
-        super().__init__(width, height, dpi)
+        super().__init__(width, height, dpi)  # type: ignore[no-untyped-call]
         self.strokes: list[_Stroke] = []
         self._to_points = Affine2D().scale(_POINTS_AN_INCH / dpi)
         self._clips: dict[Any, Any] = {}
@@ -63,7 +64,7 @@ class _Tracer(RendererAgg):
         self.strokes.append(lambda renderer: renderer.close_group(s))
 
     def draw_path(self, gc: Any, path: Any, transform: Transform, rgbFace: Any = None) -> None:
-        super().draw_path(gc, path, transform, rgbFace)
+        super().draw_path(gc, path, transform, rgbFace)  # type: ignore[no-untyped-call]
         self._keep("draw_path", gc, path, self._scaled(transform), rgbFace)
 
     def draw_markers(self, gc: Any, *arguments: Any) -> None:
@@ -79,7 +80,7 @@ class _Tracer(RendererAgg):
         self._keep("draw_path_collection", gc, *scaled, *rest, **options)
 
     def draw_text(self, gc: Any, x: float, y: float, *rest: Any, **options: Any) -> None:
-        super().draw_text(gc, x, y, *rest, **options)
+        super().draw_text(gc, x, y, *rest, **options)  # type: ignore[no-untyped-call]
         x, y = self._to_points.transform((x, self.height - y))  # Agg counts from the top
         pen = self._pen(gc)
 
@@ -99,7 +100,7 @@ class _Tracer(RendererAgg):
         """Artists apply what is not affine themselves."""
         return Affine2D(self._to_points.get_matrix() @ transform.get_affine().get_matrix())
 
-    def _pen(self, gc: GraphicsContextBase) -> GraphicsContextBase:
+    def _pen(self, gc: Any) -> GraphicsContextBase:
         """Widths and dashes are in points already, but what clips them is not."""
         pen = _for(self, gc)
         if (box := gc.get_clip_rectangle()) is not None:
