@@ -233,5 +233,7 @@ def test_pips_settings_in_uvs_words():
         "HTTPS_PROXY": "http://install.example",
     }
     assert {name: environment.get(name) for name in expected} == expected
+    # Links into a cache that the installer deletes would dangle.
+    assert "UV_LINK_MODE" not in module["environment_for_uv"]({}, {"UV_LINK_MODE": "symlink"})
     assert module["unknown_to_uv"](settings) == []
     assert module["unknown_to_uv"](settings | {"no-index": "true"}) == ["no-index"]

@@ -52,6 +52,8 @@ def environment_for_uv(settings: Mapping[str, str], current: Mapping[str, str]) 
         for name, value in current.items()
         if not name.startswith("UV_") or name.startswith(_KEPT)
     }
+    if "UV_CACHE_DIR" not in environment:  # ours is deleted, and links into it would dangle
+        environment.pop("UV_LINK_MODE", None)
     environment |= {"UV_NO_CONFIG": "1", "UV_SYSTEM_CERTS": "1"}
     environment["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # pip looks in every index
     if bundle := current.get("REQUESTS_CA_BUNDLE") or current.get("CURL_CA_BUNDLE"):

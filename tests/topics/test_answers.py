@@ -348,3 +348,13 @@ def test_nothing_that_fits(folder):
     folder.configure(s=study(parameters={"threads": 4096}))
     status, text = folder.answer()
     assert status == "incomplete" and "Not run: 4,096 threads" in text
+
+
+def test_the_next_step_covers_each_way_in_which_runs_failed(folder):
+    command = "[ {n} = 3 ] && sleep 60"
+    resources = {"time": "1s"}
+    folder.measure_all(
+        command=command, parameters={"n": [2, 3]}, scaling="size", resources=resources
+    )
+    _, text = folder.answer(status=1)
+    assert "For n = 2: Mend what failed" in text and "For n = 3: Raise resources.time" in text

@@ -201,3 +201,12 @@ def test_accuracy_on_published_tables(public_data, monkeypatch):
     new = [case for case in cases if case.family not in {seen.family for seen in development}]
     assert len(new) == 48
     assert benchmark.figures(new, shipped)["coverage"] >= 0.85
+
+
+def test_a_forecast_at_a_size_that_failed_says_so_also_between_measured_ones(folder):
+    rows = [(1, 10), (2, 19), (4, "OOM"), (8, 60), (16, 100), (32, "timeout")]
+    tabled(folder, rows, predict=[4, 6, 32, 64])
+    notes = folder.column("s", "notes", "forecast.csv")
+    assert "lies at p = 4, where a run ended as out_of_memory" in notes[0]
+    assert "where a run ended" not in notes[1]
+    assert "lies at p = 32," in notes[2] and "lies beyond p = 32," in notes[3]

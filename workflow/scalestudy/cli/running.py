@@ -119,7 +119,7 @@ def retry(
     for run_id in sorted(chosen):
         show(store.set_aside(run_id))
     runs = "1 run" if len(chosen) == 1 else f"{len(chosen)} runs"
-    show(f"Set {runs} aside." + (" Run snakemake to measure them." if chosen else ""))
+    show(f"Set {runs} aside." + (" The next snakemake measures again." if chosen else ""))
     if beyond:
         show(f"The budget has no room to repeat {len(beyond)} more; raise it, and retry again.")
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -21,6 +22,7 @@ from scalestudy.execution.workfiles import STAMPS
 from scalestudy.model import digests
 
 _CODE = (".py", ".html", ".css", ".js")
+_LIBRARIES = ("extrap", "matplotlib", "numpy", "scipy")  # whose versions change the bytes
 
 
 class _Stamp(msgspec.Struct, frozen=True):
@@ -142,4 +144,4 @@ def _contents(paths: Iterable[Path]) -> dict[str, str | None]:
 @cache
 def _code_digest() -> str:
     sources = sorted(p for p in Path(scalestudy.__file__).parent.rglob("*") if p.suffix in _CODE)
-    return digests.of_data([digests.of_file(path) for path in sources])
+    return digests.of_data([*map(digests.of_file, sources), *map(version, _LIBRARIES)])

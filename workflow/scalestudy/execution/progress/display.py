@@ -30,6 +30,7 @@ class Display:
         self._runs: Runs | None = None
         self._logs: dict[int, JobLog] = {}  # by Snakemake's number of the job
         self._writers: set[int] = set()  # the user's jobs, which may write to the terminal
+        self._waits: set[str] = set()
         self._steps = self._steps_made = 0
         self._has_begun = False
         self.is_interrupted = False
@@ -92,7 +93,7 @@ class Display:
         with self._lock:
             self._writers.discard(job)
             if (log := self._logs.pop(job, None)) and not self.is_interrupted:
-                self.say(log.news(has_ended=True))
+                self._pass_on(log.news(has_ended=True))
 
     def step_began(self) -> None:
         with self._lock:
@@ -122,6 +123,12 @@ class Display:
                 self.say([f"{self._runs.name_of(run_id)} {how}"])
                 self._runs.go_again(run_id)
 
+    def _pass_on(self, lines: Iterable[str]) -> None:
+        """Every run may have to wait for the same thing, which is said once."""
+        news = [line for line in lines if line not in self._waits]
+        self._waits.update(line for line in news if line.startswith("Waiting for"))
+        self.say(news)
+
     def _show(self, endings: Iterable[Ending]) -> None:
         for ending in endings:
             if ending.is_a_failure or not (self._is_quiet or self._is_live()):
@@ -140,7 +147,7 @@ class Display:
                 assert self._runs
                 if not self._runs.is_slurm or ticks % _TICKS_A_LOOK == 0:
                     self._show(self._runs.look_at_jobs())
-                    self.say([line for log in self._logs.values() for line in log.news()])
+                    self._pass_on(line for log in self._logs.values() for line in log.news())
                 if self._is_live() and not self._writers:
                     self._screen.draw([*self._table(), *self._now()])
 

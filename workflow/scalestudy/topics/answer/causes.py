@@ -65,7 +65,7 @@ def _cause(
         cause.sentences += [about(study, key, text) for text in filter(None, [fall, *lost])]
         if (fall or lost) and not cause.advice:
             look = (
-                f"the {'part of a step' if study.attach else 'region'} that loses the most time"
+                f"the {'part of a step' if study.attach else 'region'} that is named above"
                 if lost
                 else "the regions that grow, in models.csv"
             )

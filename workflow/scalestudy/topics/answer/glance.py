@@ -45,7 +45,8 @@ def _largest(tables: Tables, key: Series) -> tuple[str, list[str]]:
     at, start = labels.scaled(study, last.point), labels.scaled(study, first.point)
     value = f"{study.metric.kind.capitalize()} {amount(last)} at {at}"
     if first is last:
-        return value, ["no other size has been measured"]
+        whose = " of this series" * (len(tables.points) > 1)
+        return value, [f"no other size{whose} has been measured"]
     against = f"{amount(first)} at {start}"
     if not (last.speedup and last.efficiency and _has_efficiency(tables, key)):
         return value, [f"it is {against}, the smallest measured size"]

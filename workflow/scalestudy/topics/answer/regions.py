@@ -21,6 +21,7 @@ _DOUBTS = {
     "noise": "it shows no trend beyond noise, so it is taken to stay as it is",
     "absent": "some sizes lack it",
 }
+_ONLY_WAITING = "; communication grew by more, but it may be waiting for that computing"
 
 
 class Regions:
@@ -135,6 +136,7 @@ class Regions:
         ideal = small / large if self._study.kind.divides_work else 1
         before = {row.path: row.mean_time_s * ideal for row in first}
         losses = {row.path: row.mean_time_s - before.get(row.path, 0) for row in last}
+        greatest = max(losses.values(), default=0)
         if in_computing:
             losses = {p: s for p, s in losses.items() if not is_communication(paths.split(p))}
         lost = self._elapsed(last[0]) - self._elapsed(first[0]) * ideal
@@ -146,6 +148,8 @@ class Regions:
                 f"the profiles put {share} of the time {lost_time} between "
                 f"{labels.sizes(self._study, small, large)} in {_name(path)}: "
                 f"{show_seconds(losses[path])} more than ideal scaling would take"
+                + _ONLY_WAITING
+                * (losses[path] < greatest)
             )
 
 

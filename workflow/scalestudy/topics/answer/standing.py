@@ -133,7 +133,14 @@ class Standing:
 
     def next_step(self) -> str | None:
         if self.failed:
-            return remedy(self._study, self.failed[0])
+            first_of_each = {run.status: run for run in reversed(self.failed)}
+            if len(first_of_each) == 1:
+                return remedy(self._study, self.failed[0])
+            return " ".join(
+                f"For {labels.place(self._study, run.point)}: {remedy(self._study, run)}"
+                for run in self.failed
+                if run is first_of_each[run.status]
+            )
         if any(run.status == "running" for run in self.open):
             return "Ask again when the runs have ended."
         if self.open:

@@ -11,7 +11,7 @@ from scalestudy.render.labels import percent, rough
 from scalestudy.topics.forecast.laws import Curve
 from scalestudy.topics.forecast.series import Measurements
 
-_FALLS = "does not fit: throughput falls from the start"
+_FALLS = "as fitted, this law has the speed fall at every size"
 
 
 def describe(law: str, curve: Curve, series: Measurements) -> str:

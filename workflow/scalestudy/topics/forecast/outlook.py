@@ -92,8 +92,9 @@ class Outlook:
             if row.suspect:
                 yield f"rests on a suspect point, {labels.scaled(study, row.point)}"
         for failed, status in series.failures.items():
-            if series.sizes[-1] < failed <= size:
-                yield f"is not below {labels.sizes(study, failed)}, where a run ended as {status}"
+            if series.sizes[-1] < failed <= size or (failed == size and size not in series.sizes):
+                place = f"{'at' if failed == size else 'beyond'} {labels.sizes(study, failed)}"
+                yield f"lies {place}, where a run ended as {status}"
         if size > CHECKED_REACH * series.sizes[-1]:
             yield TOO_FAR
 

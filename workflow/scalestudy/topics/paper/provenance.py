@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from scalestudy import __version__, store
 from scalestudy.model.outline import REVISION, SHORT_COMMIT, Outline
-from scalestudy.model.quantities import some_of
+from scalestudy.model.quantities import counted, some_of
 from scalestudy.model.values import as_text
 from scalestudy.render.labels import listed
 from scalestudy.store.records import OVERSUBSCRIBED, Record, Spec
@@ -206,13 +206,15 @@ class Provenance:
         )
         stopped = sum(run.run_id in study.cut_off for run in self._runs if run.status != "ok")
         lost = sum(run.status not in ("ok", "skipped") for run in self._runs) - stopped
+        is_open = any(run.status in ("pending", "running") for run in self._runs)
+        how = "failed or had not ended" if is_open else "gave no measurement"
+        verb = "are" if lost > 1 else "is"
         shared = sum(bool(point.oversubscribed) for point in self._points)
         stale = stale_runs(study)
         changed = _distinct(name for names in stale.values() for name in names)
         parts = [
             reasons and f"Excluded: {reasons}.",
-            lost
-            and f"Of {len(self._runs)} runs, {lost} failed or had not ended, and are left out.",
+            lost and f"Of {counted(len(self._runs), 'run')}, {lost} {how}, and {verb} left out.",
             stopped
             and f"To keep the budget, {stopped} of {len(self._runs)} runs had to be stopped.",
             shared and f"At {shared} of {len(self._points)} points, replicas shared cores or GPUs.",
