@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -54,13 +55,18 @@ def copy_one_run_to_all(folder: Path) -> None:
 def compare(runs: int) -> None:
     parameters = {"n": SIZES, "variant": list(range(runs // len(SIZES) // REPETITIONS))}
     keys = {"scale": "n", "parameters": parameters, "repetitions": REPETITIONS, "predict": 512}
-    with study_folder(command="sleep 1 # {n} {variant}", **keys) as folder:
-        planned = cost_of(folder, "snakemake", "--cores", "all", "--dry-run")
+    with (
+        study_folder(command="sleep 1 # {n} {variant}", **keys) as folder,
+        tempfile.TemporaryDirectory() as name,
+    ):
+        Path(name, "Snakefile").write_text(BARE_SNAKEFILE % runs)
+        rounds = [
+            [cost_of(at, "snakemake", "--cores", "all", "--dry-run") for at in (folder, Path(name))]
+            for _ in range(5 if runs < 10_000 else 1)
+        ]
+        planned, bare = map(statistics.median_low, zip(*rounds, strict=True))
         copy_one_run_to_all(folder)
         analysed = cost_of(folder, "snakemake", "--cores", "all")
-    with tempfile.TemporaryDirectory() as name:
-        Path(name, "Snakefile").write_text(BARE_SNAKEFILE % runs)
-        bare = cost_of(Path(name), "snakemake", "--cores", "all", "--dry-run")
     print(
         f"{runs:,} runs: planned in {planned[0]:.1f} s and {planned[1]:.0f} MB; bare Snakemake "
         f"{bare[0]:.1f} s and {bare[1]:.0f} MB; {planned[0] / bare[0]:.2f} times. "

@@ -15,6 +15,9 @@ RULES = str(_HOME / "rules" / "main.smk")
 def configure(workflow: Any, configfile: str) -> dict[str, Any]:
     """Plan the studies in `configfile`, and return the config of the module `RULES`."""
     # Imported late: this package is also loaded once a rank, where start-up time counts.
+    from scalestudy.execution.thrift import collect_less
+
+    collect_less()  # a plan is many small objects, and no garbage
     from scalestudy.execution.snakemake.glue import connect
 
     return {"wiring": connect(workflow, Path(configfile))}

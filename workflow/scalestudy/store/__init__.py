@@ -17,31 +17,48 @@ class DamagedFileError(InputError):
     pass
 
 
+class _Inside:
+    """A path in a run's folder. It is made when asked for, since a plan looks at many folders."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, folder: "RunFolder", _: object = None) -> Path:
+        return folder.path / self._name
+
+
 class RunFolder:
+    spec = _Inside("spec.json")
+    claim = _Inside("claim.json")
+    record = _Inside("run.json")
+    logs = _Inside("logs")
+    setup_log = _Inside("logs/setup.log")
+    launcher_log = _Inside("logs/launcher.log")
+    # Only if its build failed: the end of that log, and the script.
+    build_log = _Inside("logs/build.log")
+    build_script = _Inside("logs/build.sh")
+    profiles = _Inside("profiles")
+    rank_results = _Inside("ranks")
+    signals = _Inside("ranks/signals")  # empty files that say how far it has come
+    attached_profiles = _Inside("profiles/attach")
+    mpi_profile = _Inside("profiles/attach/mpi.json")
+    inputs = _Inside("inputs")
+    outputs = _Inside("outputs")  # copies of the files that are read from
+    samples = _Inside("samples")
+    requests = _Inside("samples/requests.csv.gz")
+    generator_log = _Inside("logs/generator.log")
+    served = _Inside("ranks/served.json")
+    accounting = _Inside("sacct.txt")
+
     def __init__(self, run_id: str, root: Path = Path(), attempt: int | None = None) -> None:
-        self.path = root / (SET_ASIDE / run_id / str(attempt) if attempt else RUNS / run_id)
-        self.spec = self.path / "spec.json"
-        self.claim = self.path / "claim.json"
-        self.record = self.path / "run.json"
-        self.logs = self.path / "logs"
-        self.setup_log = self.logs / "setup.log"
-        self.launcher_log = self.logs / "launcher.log"
-        # Only if its build failed: the end of that log, and the script.
-        self.build_log = self.logs / "build.log"
-        self.build_script = self.logs / "build.sh"
-        self.profiles = self.path / "profiles"
-        self.rank_results = self.path / "ranks"
-        self.signals = self.rank_results / "signals"  # empty files that say how far it has come
-        self.attached_profiles = self.profiles / "attach"
-        self.mpi_profile = self.attached_profiles / "mpi.json"
-        self.inputs = self.path / "inputs"
-        self.outputs = self.path / "outputs"  # copies of the files that are read from
-        self.work = root / WORK / run_id  # of its last attempt; no measurement needs it
-        self.samples = self.path / "samples"
-        self.requests = self.samples / "requests.csv.gz"
-        self.generator_log = self.logs / "generator.log"
-        self.served = self.rank_results / "served.json"
-        self.accounting = self.path / "sacct.txt"
+        self._run_id, self._root = run_id, root
+        parts = (SET_ASIDE, run_id, str(attempt)) if attempt else (RUNS, run_id)
+        self.path = root.joinpath(*parts)
+
+    @property
+    def work(self) -> Path:
+        """Of its last attempt. No measurement needs it."""
+        return self._root / WORK / self._run_id
 
     def rank_log(self, rank: int) -> Path:
         return self.logs / f"rank-{rank}.log"
