@@ -14,7 +14,7 @@ from scalestudy.model.status import FAILURES
 from scalestudy.store.charges import attempts_of
 from scalestudy.store.states import RunState, read_run
 
-_START_S = 0.25  # of a job, before its run holds anything: docs/benchmarks.md
+_START_S = 0.4  # of a job, before its run holds anything: docs/benchmarks.md
 
 
 @dataclass(frozen=True)
