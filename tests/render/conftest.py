@@ -7,6 +7,7 @@ import shutil
 import pytest
 from selenium import webdriver
 
+from call_tree import Tree
 from helpers import require
 from scalestudy.model import layout
 
@@ -51,3 +52,22 @@ def open_alone(browser, tmp_path):
 def page(open_alone, folder):
     """The same, for the report of the test's own study folder."""
     return lambda: open_alone(layout.REPORT)
+
+
+@pytest.fixture
+def tree_of(browser):
+    def opened(folder, study="s", width=1280, scheme="light"):
+        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        browser.get("about:blank")  # or the history would bring back an earlier test's view
+        browser.get((folder.path / layout.REPORT).as_uri())
+        tree = Tree(browser, study)
+        browser.execute_script(
+            "arguments[0].scrollIntoView({block: 'end'})", tree.find("[role=status]")
+        )
+        return tree
+
+    yield opened
+    assert browser.get_log("browser") == []

@@ -13,54 +13,23 @@ from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from call_tree import WEAK, analyse, outlines, seconds, share, write_report
 from helpers import (
-    LAPTOP,
     ROOT,
     StudyFolder,
     event,
-    make_tables,
     require,
     write_caliper,
     write_trace,
 )
-from scalestudy.config.loading import load_config
-from scalestudy.execution import steps
 from scalestudy.model import layout, paths
-from scalestudy.plan.planner import make_plan
 from scalestudy.render import style
-from scalestudy.render.page import Page, write_page
 from scalestudy.topics.regions import page as regions_page
 from scalestudy.topics.regions.figures import draw as draw_regions
-from scalestudy.topics.training.figures import draw as draw_steps
-from scalestudy.topics.training.rows import STEPS, StepRow
 
 pytestmark = pytest.mark.slow
 NAMES = ["</script><b>x</b>", "a_b & 50%", "$x$", "=1+1", r"[\input{x}](y) | ~^#"]
-SECONDS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 SIZES = (2, 4, 8, 16, 32)
-WEAK = {"scale": "p", "scaling": "weak"}
-
-
-def outlines():
-    return {n: steps.with_outputs(s) for n, s in make_plan(load_config(), LAPTOP).studies.items()}
-
-
-def write_report():
-    """Without the figures, whose drawing would take most of these tests' time."""
-    with mock.patch.object(Page, "images", return_value=[]):
-        write_page(list(outlines().values()), steps.sections())
-
-
-def analyse():
-    for outline in outlines().values():
-        make_tables(outline)
-    write_report()
-
-
-def drawn(figure, draw=draw_regions):
-    """The texts of a figure of the study s."""
-    draw(study := outlines()["s"])
-    return " ".join(re.findall(r"<!-- (.*?) -->", study.figure(figure, "svg").read_text()))
 
 
 def solver(p):
@@ -103,81 +72,6 @@ def planted(tmp_path_factory):
         )
         analyse()
     return folder
-
-
-class Tree:
-    def __init__(self, browser, study):
-        self.browser, self._study = browser, study
-
-    def find(self, selector):
-        return self.browser.find_element(
-            By.CSS_SELECTOR, f".tree[data-study={self._study}] {selector}"
-        )
-
-    def use(self, control):
-        found = self.find(f"[name={control}]")
-        self.browser.execute_script("arguments[0].scrollIntoView({block: 'nearest'})", found)
-        return found
-
-    def rows(self):
-        """Each has its path in a tree, or else its name; its figures; and whether it is in view."""
-        found = self.browser.execute_script(
-            """const [box] = arguments, frame = box.getBoundingClientRect();
-            const top = box.querySelector('thead').getBoundingClientRect().bottom;
-            return [...box.querySelectorAll('[data-region]')].map(row => ({
-              name: row.querySelector('span').textContent, level: Number(row.ariaLevel ?? 1),
-              figures: [...row.querySelectorAll('.tree-figure')].map(cell => cell.textContent),
-              in_view: row.getBoundingClientRect().top >= top - 1
-                && row.getBoundingClientRect().bottom <= frame.bottom + 1}))""",
-            self.find(".tree-scroll"),
-        )
-        names = []
-        for row in found:
-            names[row["level"] - 1 :] = [row["name"]]
-            row["path"] = paths.join(names)
-        return found
-
-    def names(self):
-        return [row["name"] for row in self.rows()]
-
-    def press(self, *keys):
-        """Gives the name of the row that then has the focus."""
-        for key in keys:
-            self.browser.switch_to.active_element.send_keys(key)
-        return self.browser.switch_to.active_element.find_element(By.TAG_NAME, "span").text
-
-    def search(self, text):
-        self.use("query").send_keys(Keys.CONTROL, "a", Keys.NULL)
-        self.browser.execute_cdp_cmd("Input.insertText", {"text": text})  # at once, as if pasted
-        return self.names()
-
-
-@pytest.fixture
-def tree_of(browser):
-    def opened(folder, study="s", width=1280, scheme="light"):
-        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        browser.get("about:blank")  # or the history would bring back an earlier test's view
-        browser.get((folder.path / layout.REPORT).as_uri())
-        tree = Tree(browser, study)
-        browser.execute_script(
-            "arguments[0].scrollIntoView({block: 'end'})", tree.find("[role=status]")
-        )
-        return tree
-
-    yield opened
-    assert browser.get_log("browser") == []
-
-
-def seconds(figure):
-    number, unit, *_ = figure.split()
-    return float(number.replace(",", "")) * SECONDS[unit]
-
-
-def share(figure):
-    return 0 if "<" in figure else float(figure.split()[-1].removesuffix("%")) / 100
 
 
 def agrees_with_the_tables(tree, folder, study, scale, size):
@@ -388,68 +282,6 @@ def test_a_tree_of_ten_thousand_regions_and_one_over_its_limit(folder, tree_of):
     )
     assert tree.rows()[0]["figures"][0] == "10.0 s 100.0%"
     assert tree.search("operator_7_0") and not tree.search("operator_7_98")
-
-
-def test_a_step_is_set_against_its_regions_and_the_timed_runs(folder, tree_of):
-    events = [event("ProfilerStep#1", 0, 213_000), event("aten::mm", 1000, 200_000)]
-    write_trace("trace.json", [*events, event("gloo:all_reduce", 5000, 39_000, tid=2)])
-    Path("train.sh").write_text(
-        """echo 'scalestudy-report {"steps": 10, "work": 10, "seconds": 1.9}'\n"""
-        '[ -z "$SCALESTUDY_PROFILE_DIR" ] || cp trace.json "$SCALESTUDY_PROFILE_DIR"\n'
-    )
-    metric = {"kind": "throughput", "unit": "x/s", "meter": True}
-    folder.measure_all(command="sh train.sh", profile=True, metric=metric)
-    write_report()
-    tree = tree_of(folder)
-    assert tree.find(".tree-note").text == (
-        "Times are per step, and a profiled step took 213 ms. In the timed runs, without the "
-        "profiler, a step took 190 ms. Its regions add up to 252 ms, because threads or GPUs work "
-        "at the same time. Shares are of 252 ms, the sum of all exclusive times."
-    )
-    assert "per step" in tree.find("thead").text
-    assert {row["name"]: row["figures"][1] for row in tree.rows()} == {
-        "ProfilerStep": "13.0 ms 5.2%",
-        "aten::mm": "200 ms 79.4%",
-        "gloo:all_reduce": "39.0 ms 15.5%",
-    }
-    texts = drawn("regions")
-    for text in ("per profiled step (ms)", "of a profiled step", "without the profiler", "Threads"):
-        assert text in texts
-    marks = folder.table("s", "figures/regions.csv")[0]
-    assert [float(marks["run_time_s"]), float(marks["timed_step_s"])] == pytest.approx(
-        [0.213, 0.19]
-    )
-    factors = outlines()["s"].figure("breakdown", "svg").read_text()
-    assert "<!-- Factors of efficiency -->" in factors and "<!-- Efficiency -->" not in factors
-
-
-def test_a_real_traces_shares_add_up(folder, public_data, tree_of):
-    Path("1.json.gz").symlink_to(public_data / "traces/resnet50_workers0.json.gz")
-    folder.configure(s={"profiles": "{p}.json.gz", **WEAK})
-    analyse()
-    tree = tree_of(folder)
-    assert "step took 178 ms. Its regions add up to 304 ms" in tree.find(".tree-note").text
-    tree.use("collapse").click()
-    held = [row["figures"][0] for row in tree.rows()]
-    assert sum(map(share, held)) == pytest.approx(1, abs=0.004)
-    assert sum(map(seconds, held)) == pytest.approx(0.304, abs=0.001)
-
-
-def test_the_parts_of_a_step_have_shares(folder, browser):
-    folder.plan(command="python train.py", attach="torch", profile=True)
-    make_tables(study := outlines()["s"])
-    parts = {"input_s": 0.02, "forward_s": 0.05, "backward_s": 0.1, "optimizer_s": 0.01}
-    parts |= {"communication_s": 0.015, "waiting_s": 0.0, "other_s": 0.005}
-    known = {"host": "a", "steps": 8, "step_s": 0.2, "late_s": None, "late_steps": None}
-    STEPS.write(study, [StepRow(point=study.point({"replicas": "1"}), rank=0, **known, **parts)])
-    assert "Profiled step (ms)" in drawn("steps", draw_steps)
-    write_report()
-    browser.get(layout.REPORT.absolute().as_uri())
-    table = browser.find_element(By.XPATH, "//h3[.='A training step']/following::table")
-    assert table.find_element(By.TAG_NAME, "tbody").text.endswith(
-        "20.00 ms (10.0%) 50.00 ms (25.0%) 100.00 ms (50.0%) 10.00 ms (5.0%) 15.00 ms (7.5%) "
-        "5.00 ms (2.5%) 200.00 ms"
-    )
 
 
 def test_a_model_of_two_parameters_says_where_it_predicts(folder, tree_of):
