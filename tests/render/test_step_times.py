@@ -30,8 +30,8 @@ def test_a_step_is_set_against_its_regions_and_the_timed_runs(folder, tree_of):
     write_report()
     tree = tree_of(folder)
     assert tree.find(".tree-note").text == (
-        "Times are per step, and a profiled step took 213 ms. In the timed runs, without the "
-        "profiler, a step took 190 ms. Its regions add up to 252 ms, because threads or GPUs work "
+        "In the timed runs, without the profiler, a step took 190 ms. Times are per step, and a "
+        "profiled step took 213 ms. Its regions add up to 252 ms, because threads or GPUs work "
         "at the same time. Shares are of 252 ms, the sum of all exclusive times."
     )
     assert "per step" in tree.find("thead").text

@@ -64,8 +64,9 @@ def _cause(
             fall, lost = "", [*steps.where_time_is_lost(key)]
         cause.sentences += [about(study, key, text) for text in filter(None, [fall, *lost])]
         if (fall or lost) and not cause.advice:
+            region = "computing region" if factor == _COMPUTING else "region"
             look = (
-                f"the {'part of a step' if study.attach else 'region'} that is named above"
+                f"the {'part of a step' if study.attach else region} that loses the most time"
                 if lost
                 else "the regions that grow, in models.csv"
             )

@@ -17,9 +17,9 @@ def _duration(whole: Whole, timed_step_s: float | None) -> Iterator[str]:
         unmarked = f"The trace marks no steps, so times are for all of its {took}."
         yield unmarked if whole.is_traced else f"The profiled run took {took}."
         return
-    yield f"Times are per step, and a profiled step took {took}."
     if timed_step_s:
         yield f"In the timed runs, without the profiler, a step took {show_time(timed_step_s)}."
+    yield f"Times are per step, and a profiled step took {took}."
 
 
 def _sum(whole: Whole, slowest_s: float | None) -> Iterator[str]:
